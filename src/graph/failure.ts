@@ -1,0 +1,22 @@
+import { KeelsonError } from "../log/errors.ts";
+
+type FailureCode =
+  | "MapOverNotAList"
+  | "MapIterationFailed"
+  | "NoBranchCaseMatched"
+  | "BranchDecisionUnmatched"
+  | "FoldNoComparableCandidate"
+  | "FoldBoundExceeded"
+  | "ReferenceNotFound"
+  | "ToolFailed"
+  | "AgentFailed";
+
+/** What ends a graph run as failed. The code leads the message, because that text is what RunFailed records. */
+export function nodeFailure(code: FailureCode, node: string, problem: string, cause?: unknown): KeelsonError {
+  return new KeelsonError(code, {
+    message: `${code} at node "${node}": ${problem}`,
+    hint: "Remove the cause, then fork the run from that node.",
+    details: { node },
+    cause,
+  });
+}
