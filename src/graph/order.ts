@@ -1,5 +1,5 @@
+import { compareCodePoints } from "../log/json/canonical.ts";
 import { bodyNodeIds, type Edge, edgesBy, type GraphDocument, type GraphNode, nodesById } from "./document.ts";
-import { compareText } from "./values.ts";
 
 export interface Stop {
   node: GraphNode;
@@ -14,11 +14,11 @@ export function walkOrder(document: GraphDocument): Stop[] {
   const inbound = edgesBy(document.edges, "to");
   const outbound = edgesBy(document.edges, "from");
   const unmet = new Map([...inbound].map(([id, edges]) => [id, edges.length]));
-  const ready = [...nodes.keys()].filter((id) => !inbound.has(id)).sort((a, b) => compareText(b, a));
+  const ready = [...nodes.keys()].filter((id) => !inbound.has(id)).sort((a, b) => compareCodePoints(b, a));
   const stops: Stop[] = [];
   for (let id = ready.pop(); id !== undefined; id = ready.pop()) {
     const node = nodes.get(id);
-    const sources = (inbound.get(id) ?? []).toSorted((a, b) => compareText(a.from, b.from));
+    const sources = (inbound.get(id) ?? []).toSorted((a, b) => compareCodePoints(a.from, b.from));
     if (node && !bodies.has(id)) stops.push({ node, inbound: sources });
     for (const { to } of outbound.get(id) ?? []) {
       unmet.set(to, (unmet.get(to) ?? 0) - 1);
@@ -32,7 +32,7 @@ function insertDescending(ids: string[], id: string): void {
   let low = 0;
   for (let high = ids.length; low < high; ) {
     const middle = (low + high) >>> 1;
-    if (compareText(ids[middle] ?? "", id) > 0) low = middle + 1;
+    if (compareCodePoints(ids[middle] ?? "", id) > 0) low = middle + 1;
     else high = middle;
   }
   ids.splice(low, 0, id);

@@ -1,4 +1,5 @@
 import { KeelsonError } from "../log/errors.ts";
+import { compareCodePoints } from "../log/json/canonical.ts";
 import { nearest } from "../log/suggest.ts";
 import {
   allNodes,
@@ -16,7 +17,7 @@ import { findCycle } from "./order.ts";
 import { describeProblem, edgeProblem, type GraphProblem, nodeProblem } from "./problem.ts";
 import { referencedNode } from "./reference.ts";
 import { shapeProblem } from "./shape.ts";
-import { compareText, isEqual, valueAt } from "./values.ts";
+import { isEqual, valueAt } from "./values.ts";
 
 const MAX_NODES = 10_000;
 const MAX_BODY_DEPTH = 16;
@@ -49,14 +50,10 @@ export function validateGraph(value: unknown): Validation {
   return { valid: true, document, summary: summarize(document), warnings: inEveryLevel(document, warningsIn) };
 }
 
-/** Throws `invalid_graph`, with every fault in `details.errors`. */
-export function requireValid(value: unknown, subject: string): Extract<Validation, { valid: true }> {
-  const validation = validateGraph(value);
-  if (validation.valid) return validation;
-  const { errors } = validation;
-  throw new KeelsonError("invalid_graph", {
+export function invalidGraph(subject: string, errors: GraphProblem[]): KeelsonError {
+  return new KeelsonError("invalid_graph", {
     message: [`${subject} is not a valid graph:`, ...errors.map(describeProblem)].join("\n  "),
-    hint: "Correct the nodes and edges named above.",
+    hint: "Correct what is listed above.",
     details: { errors },
   });
 }
@@ -184,7 +181,7 @@ function* warningsIn(document: GraphDocument): Iterable<GraphProblem> {
 }
 
 function summarize({ nodes, edges }: GraphDocument): GraphSummary {
-  const ids = nodes.map(({ payload }) => payload.id).sort(compareText);
+  const ids = nodes.map(({ payload }) => payload.id).sort(compareCodePoints);
   const [inbound, outbound] = [edgesBy(edges, "to"), edgesBy(edges, "from")];
   return {
     node_count: nodes.length,

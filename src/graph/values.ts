@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
+import { compareCodePoints } from "../log/json/canonical.ts";
 import { isJsonObject } from "../log/json/value.ts";
 
 /** Field names and array indexes. */
@@ -18,7 +19,7 @@ const isNumeric = (value: unknown): value is number | bigint => typeof value ===
 
 /** Negative, zero or positive. Undefined unless both are numbers (and not NaN) or both are strings. */
 export function compare(left: unknown, right: unknown): number | undefined {
-  if (typeof left === "string" && typeof right === "string") return compareText(left, right);
+  if (typeof left === "string" && typeof right === "string") return compareCodePoints(left, right);
   if (!isNumeric(left) || !isNumeric(right)) return undefined;
   if (left < right) return -1;
   if (left > right) return 1;
@@ -27,9 +28,4 @@ export function compare(left: unknown, right: unknown): number | undefined {
 
 export function isEqual(left: unknown, right: unknown): boolean {
   return isNumeric(left) && isNumeric(right) ? compare(left, right) === 0 : isDeepStrictEqual(left, right);
-}
-
-/** By code points. */
-export function compareText(left: string, right: string): number {
-  return Buffer.compare(Buffer.from(left), Buffer.from(right));
 }
