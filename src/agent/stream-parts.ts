@@ -9,6 +9,7 @@ import type {
 import { InDoubt } from "../kernel/effect-errors.ts";
 
 type Part = LanguageModelV4StreamPart;
+type Block = LanguageModelV4Text | LanguageModelV4Reasoning;
 type Result = LanguageModelV4GenerateResult;
 
 /** Reads a model's stream to its end and gives the result that a call without streaming would have given. */
@@ -38,7 +39,7 @@ export async function collectStream(stream: AsyncIterable<Part>, onPart: (part: 
 /** Content in the order in which each piece began. As in the AI SDK, a block keeps the latest metadata it was given. */
 class Blocks {
   readonly content: LanguageModelV4Content[] = [];
-  readonly #open = new Map<string, LanguageModelV4Text | LanguageModelV4Reasoning>();
+  readonly #open = new Map<string, Block>();
 
   add(part: Exclude<Part, { type: "error" | "finish" | "stream-start" | "response-metadata" }>): void {
     switch (part.type) {
@@ -52,7 +53,7 @@ class Blocks {
         const key = `${type} ${part.id}`;
         let block = this.#open.get(key);
         if (block === undefined) {
-          block = { type, text: "" };
+          block = { type, text: "" } as Block;
           this.#open.set(key, block);
           this.content.push(block);
         }

@@ -1,0 +1,59 @@
+import { leavesDoubt } from "../kernel/effect-errors.ts";
+import { causeChain, describeError, isKeelsonError, KeelsonError } from "../log/errors.ts";
+
+/** What a failed attempt at a model call means. */
+export interface ModelFailure {
+  /** Holds neither the prompt nor the provider's headers, and is nothing that the AI SDK would retry. */
+  error: KeelsonError;
+  retryable: boolean;
+  retryAfterMs?: number;
+  /** Whether the provider may have worked on the request, and so may bill it. */
+  billable: boolean;
+}
+
+/** The fields of the AI SDK's call and stream errors. */
+interface ProviderError {
+  statusCode?: number;
+  isRetryable?: boolean;
+  responseHeaders?: Record<string, string>;
+  url?: string;
+}
+
+const UNREACHABLE = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|ENETUNREACH|EHOSTUNREACH|UND_ERR_CONNECT_TIMEOUT)$/;
+const LONGEST_RETRY_AFTER_MS = 86_400_000;
+const LONGEST_MESSAGE = 1000;
+
+export function readFailure(thrown: unknown, modelId: string, nowMs: number): ModelFailure {
+  if (isKeelsonError(thrown)) return { error: thrown, retryable: false, billable: false };
+  const { statusCode, isRetryable, responseHeaders, url } = (thrown ?? {}) as ProviderError;
+  const refused = statusCode !== undefined && statusCode >= 400;
+  const unreachable = causeChain(thrown).some((link) => UNREACHABLE.test(String((link as { code?: unknown })?.code)));
+  const lost = leavesDoubt(thrown);
+  const said = describeError(thrown).slice(0, LONGEST_MESSAGE);
+  return {
+    error: new KeelsonError("model_failed", {
+      message: `The call to the model "${modelId}" failed${refused ? ` with status ${statusCode}` : ""}: ${said}`,
+      hint: hintFor(statusCode, unreachable),
+      details: { modelId, ...(refused && { statusCode }) },
+    }),
+    retryable: isRetryable === true || lost || unreachable,
+    retryAfterMs: retryAfterMs(responseHeaders ?? {}, nowMs),
+    // An error with a status and no URL came inside a stream, after work had begun.
+    billable: !unreachable && (refused ? url === undefined && isRetryable === true : lost || url !== undefined),
+  };
+}
+
+function hintFor(status: number | undefined, unreachable: boolean): string {
+  const then = "Then fork the run: its finished calls are kept.";
+  if (unreachable) return `Check the model's base URL and that its server is up. ${then}`;
+  if (status === 401 || status === 403) return `Check the API key (api_key_env in an agent file). ${then}`;
+  if (status === 404) return `Check the model's name and base URL. ${then}`;
+  return `Remove the cause, or allow more attempts. ${then}`;
+}
+
+function retryAfterMs(headers: Record<string, string>, nowMs: number): number | undefined {
+  const { "retry-after-ms": exact, "retry-after": given = "" } = headers;
+  const readings = [Number(exact || Number.NaN), Number(given || Number.NaN) * 1000, Date.parse(given) - nowMs];
+  const ms = readings.find((reading) => reading >= 0);
+  return ms === undefined ? undefined : Math.ceil(Math.min(ms, LONGEST_RETRY_AFTER_MS));
+}

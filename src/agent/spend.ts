@@ -1,0 +1,65 @@
+import type { LanguageModelV4Usage } from "@ai-sdk/provider";
+import { costUsd } from "../log/agent/budget.ts";
+import type { TokenUsage } from "../log/agent/events.ts";
+import { KeelsonError } from "../log/errors.ts";
+import { refuseUnknownKeys } from "./settings.ts";
+
+/** Dollars for a million tokens. */
+export interface Pricing {
+  inputPerMtok: number;
+  outputPerMtok: number;
+  /** Default: the input price. */
+  cacheReadPerMtok?: number;
+  /** Default: the input price. */
+  cacheWritePerMtok?: number;
+}
+
+/** What one attempt at a model call is charged, in the fields of its event. */
+export type Spend = { usage: TokenUsage; cost_usd?: number };
+
+const MAX_U32 = 2 ** 32 - 1;
+const PRICES = ["inputPerMtok", "outputPerMtok", "cacheReadPerMtok", "cacheWritePerMtok"] as const;
+
+export function checkPricing(pricing: Pricing): void {
+  refuseUnknownKeys("invalid_pricing", "Pricing", pricing, PRICES);
+  for (const name of PRICES) {
+    const price = pricing[name];
+    if (price === undefined ? name.startsWith("cache") : Number.isFinite(price) && price >= 0) continue;
+    throw new KeelsonError("invalid_pricing", {
+      message: `Pricing needs ${name} as a number that is zero or more.`,
+      hint: "Give dollars for a million tokens: { inputPerMtok: 3, outputPerMtok: 15 }.",
+    });
+  }
+}
+
+export function unpricedModel(modelId: string): KeelsonError {
+  return new KeelsonError("unpriced_model", {
+    message: `The model "${modelId}" has no price, so it cannot run under a budget in dollars.`,
+    hint: "Give its pricing, { inputPerMtok, outputPerMtok }, or [pricing] in an agent file. A free model costs 0.",
+  });
+}
+
+/** What a reply cost. A count that the provider left out is taken from `ceiling`, so that it is never free. */
+export function spendOf(reported: LanguageModelV4Usage, ceiling: TokenUsage, pricing: Pricing | undefined): Spend {
+  const { total, cacheRead = 0, cacheWrite = 0 } = reported.inputTokens;
+  const usage = {
+    input_tokens: toU32(total ?? ceiling.input_tokens),
+    output_tokens: toU32(reported.outputTokens.total ?? ceiling.output_tokens),
+  };
+  if (pricing === undefined) return { usage };
+  const { inputPerMtok, outputPerMtok, cacheReadPerMtok = inputPerMtok, cacheWritePerMtok = inputPerMtok } = pricing;
+  const fresh = { ...usage, input_tokens: Math.max(0, usage.input_tokens - cacheRead - cacheWrite) };
+  const cached = (cacheRead / 1e6) * cacheReadPerMtok + (cacheWrite / 1e6) * cacheWritePerMtok;
+  return { usage, cost_usd: costUsd(fresh, { input_per_mtok: inputPerMtok, output_per_mtok: outputPerMtok }) + cached };
+}
+
+/** The most that a call of this size can cost: all of its input at the dearest rate. */
+export function worstSpend(usage: TokenUsage, pricing: Pricing | undefined): Spend {
+  if (pricing === undefined) return { usage };
+  const input_per_mtok = Math.max(pricing.inputPerMtok, pricing.cacheWritePerMtok ?? 0, pricing.cacheReadPerMtok ?? 0);
+  return { usage, cost_usd: costUsd(usage, { input_per_mtok, output_per_mtok: pricing.outputPerMtok }) };
+}
+
+export function toU32(count: number): number {
+  return Math.min(MAX_U32, Math.max(0, Math.ceil(count) || 0));
+}
