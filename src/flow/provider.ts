@@ -9,6 +9,7 @@ import type {
   VerifyChannel,
 } from "../log/flow/events.ts";
 import type { Json, JsonObject } from "../log/json/value.ts";
+import type { Verb } from "./ir.ts";
 
 /** What a flow acts through. A provider never retries and never judges. `provider()` builds one from plain functions. */
 export interface Provider {
@@ -32,7 +33,7 @@ export type ProviderManifest = {
   knownActions: ActionSpec[];
 };
 
-export type Verb = "tap" | "set_value" | "clear" | "wait_for" | "find" | "observe" | "screenshot";
+export type { Verb };
 
 /**
  * The action behind a verb on one channel. Its arguments are the verb's own: `element` (a selector) with `value` or
