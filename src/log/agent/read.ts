@@ -12,7 +12,7 @@ export interface AgentLogEntry {
 
 /** Reads one run from a JSON array or JSON Lines. Throws `malformed_log`, naming the line. */
 export function readAgentLog(source: string): AgentLogEntry[] {
-  const validator = new AppendValidator({ concurrent: true });
+  const validator = new AppendValidator({ calls: "unchecked" });
   return splitJsonRecords(source).map(({ text, line }) => {
     const envelope = decodeAt(line, text);
     const violation = validator.append(envelope);

@@ -16,8 +16,11 @@ export interface AppendViolation {
 }
 
 export interface AppendRules {
-  /** Lets other events come between an intent and its completion, as in the logs that Keelson writes. */
-  concurrent?: boolean;
+  /**
+   * `sequential`, the default: a completion directly follows its intent. `concurrent`: other events may come between,
+   * as in the logs that Keelson writes. `unchecked`: only the frame counts, which is all that reading a log needs.
+   */
+  calls?: "sequential" | "concurrent" | "unchecked";
 }
 
 interface CallEvent {
@@ -28,14 +31,14 @@ interface CallEvent {
 
 /** Decides, in constant time, whether an envelope may come next in a log. */
 export class AppendValidator {
-  readonly #concurrent: boolean;
+  readonly #calls: AppendRules["calls"];
   readonly #open = new Map<number, CallEvent["family"]>();
   #runId: string | undefined;
   #nextSeq = 0;
   #ended = false;
 
   constructor(rules: AppendRules = {}) {
-    this.#concurrent = rules.concurrent ?? false;
+    this.#calls = rules.calls;
   }
 
   /** The first rule that the envelope breaks. If there is none, the envelope counts as appended. */
@@ -66,7 +69,8 @@ export class AppendValidator {
   }
 
   #checkCall({ seq, event }: AgentEnvelope, call: CallEvent | undefined): AppendViolation | undefined {
-    const [awaited] = this.#concurrent ? [] : this.#open;
+    if (this.#calls === "unchecked") return undefined;
+    const [awaited] = this.#calls === "concurrent" ? [] : this.#open;
     if (awaited) {
       const [intentSeq, family] = awaited;
       if (call?.role !== "completion" || call.family !== family) {
