@@ -1,0 +1,108 @@
+import type { Change, Receipt } from "./changes.ts";
+import type { NewBlob, NewMail, NewRun, RunRow, StoredEntry, StoredMail, StoredRecord } from "./rows.ts";
+import type { Store } from "./store.ts";
+
+/** How users' data is changed on its way into a store and back. */
+export interface Rewriter {
+  /** For entries, mail, summaries and results. `keep` stores a blob with the text. */
+  write(text: string, keep: (hash: string, bytes: Uint8Array) => void): string;
+  read(stored: string): string | Promise<string>;
+  /** For records and blobs, which pass unchanged if this is absent. */
+  rest?: {
+    writeRecord(text: string): string;
+    readRecord(stored: string): string;
+    writeBlob(bytes: Uint8Array): Uint8Array;
+    readBlob(stored: Uint8Array): Uint8Array;
+  };
+}
+
+/** The same store, with every piece of users' data passed through the rewriter. */
+export function rewriting(store: Store, rewriter: Rewriter): Store {
+  const { rest } = rewriter;
+  const readAll = async <Item extends Record<Field, string>, Field extends string>(
+    items: Item[],
+    field: Field,
+  ): Promise<Item[]> => {
+    for (const item of items) {
+      const text = rewriter.read(item[field]);
+      item[field] = (typeof text === "string" ? text : await text) as Item[Field];
+    }
+    return items;
+  };
+  const readRuns = (runs: RunRow[]): Promise<RunRow[]> => readAll(runs, "detail");
+  const readMail = (mail: StoredMail[]): Promise<StoredMail[]> => readAll(mail, "body");
+  const readRecord = (record: StoredRecord): StoredRecord =>
+    rest ? { ...record, value: rest.readRecord(record.value) } : record;
+
+  const commit = async (changes: Change[]): Promise<Receipt[]> => {
+    const receipts = await store.commit(changes.map((change) => rewriteChange(change, rewriter)));
+    for (const receipt of receipts) {
+      if (receipt.ok && receipt.run) await readRuns([receipt.run]);
+      if (!receipt.ok && receipt.winner) await readMail([receipt.winner]);
+    }
+    return receipts;
+  };
+
+  return {
+    ...delegate(store),
+    commit,
+    run: (runId) => store.run(runId).then(async (run) => run && (await readRuns([run]))[0]),
+    runs: (query) => store.runs(query).then(readRuns),
+    due: (query) => store.due(query).then(readRuns),
+    entries: (...range) => store.entries(...range).then((entries) => readAll(entries, "text")),
+    result: (runId) => store.result(runId).then((result) => result && rewriter.read(result)),
+    mail: (runId) => store.mail(runId).then(readMail),
+    decisions: (runId) => store.decisions(runId).then(readMail),
+    blob: (hash) => store.blob(hash).then((bytes) => (bytes && rest ? rest.readBlob(bytes) : bytes)),
+    record: (key) => store.record(key).then((record) => record && readRecord(record)),
+    records: (...range) => store.records(...range).then((records) => records.map(readRecord)),
+  };
+}
+
+/** A plain object with the store's methods, to be spread into a wrapper. */
+export function delegate(store: Store): Store {
+  const methods = METHODS.filter((name) => store[name]).map((name) => [name, store[name]?.bind(store)]);
+  return Object.fromEntries(methods);
+}
+
+const METHODS = [
+  ...["commit", "renew", "remove", "run", "runs", "due", "nextWakeAtMs", "owners", "tally", "entries", "result"],
+  ...["mail", "decisions", "mailed", "blob", "blobsOf", "record", "records", "watch", "deliver", "backup", "close"],
+] as const satisfies (keyof Store)[];
+
+/** Copies what it alters, because a change that failed is sent again. */
+function rewriteChange(original: Change, rewriter: Rewriter): Change {
+  const change = { ...original };
+  const blobs: NewBlob[] = [...(change.blobs ?? [])];
+  const write = (text: string, runId: string): string =>
+    rewriter.write(text, (hash, bytes) => blobs.push({ hash, bytes, runId }));
+  const writeEntries = (entries: StoredEntry[], runId: string): StoredEntry[] =>
+    entries.map(({ text, hash }) => ({ text: write(text, runId), hash }));
+  const writeMail = (mail: NewMail): NewMail => ({ ...mail, body: write(mail.body, mail.runId) });
+  const writeRun = (run: NewRun): NewRun => ({
+    ...run,
+    entries: writeEntries(run.entries, run.id),
+    detail: write(run.detail, run.id),
+    result: run.result && write(run.result, run.id),
+  });
+
+  if (change.type === "append") {
+    const { runId, summary, release } = change;
+    change.entries = writeEntries(change.entries, runId);
+    if (summary) change.summary = { ...summary, detail: write(summary.detail, runId) };
+    if (release?.result) change.release = { ...release, result: write(release.result, runId) };
+  }
+  if (change.type === "create") change.run = writeRun(change.run);
+  if (change.type === "post") change.mail = writeMail(change.mail);
+  if (change.create) change.create = change.create.map(writeRun);
+  if (change.send) change.send = change.send.map(writeMail);
+  const { rest } = rewriter;
+  if (rest && change.records) {
+    change.records = change.records.map((record) =>
+      record.value === null ? record : { ...record, value: rest.writeRecord(record.value) },
+    );
+  }
+  if (blobs.length > 0)
+    change.blobs = rest ? blobs.map((blob) => ({ ...blob, bytes: rest.writeBlob(blob.bytes) })) : blobs;
+  return change;
+}

@@ -1,0 +1,93 @@
+import { createRequire } from "node:module";
+import type { DatabaseSync, SQLInputValue, StatementSync } from "node:sqlite";
+import { describeError, isKeelsonError, KeelsonError } from "../../log/errors.ts";
+
+export type Parameter = SQLInputValue;
+
+const require = createRequire(import.meta.url);
+const BUSY_TIMEOUT_MS = 10_000;
+
+/** Node's own SQLite where it is new enough: before 3.51.3, SQLite can lose a commit in WAL mode. */
+function sqliteModule(): { DatabaseSync: typeof DatabaseSync } {
+  const isSafe = (process.versions.sqlite ?? "0").localeCompare("3.51.3", "en", { numeric: true }) >= 0;
+  return require(isSafe && Number.parseInt(process.versions.node, 10) >= 24 ? "node:sqlite" : "@photostructure/sqlite");
+}
+
+/** One connection, with its statements prepared once. */
+export class Database {
+  readonly path: string;
+  private readonly connection: DatabaseSync;
+  private readonly statements = new Map<string, StatementSync>();
+
+  constructor(path: string) {
+    this.path = path;
+    this.connection = new (sqliteModule().DatabaseSync)(path, { timeout: BUSY_TIMEOUT_MS });
+  }
+
+  exec(sql: string): void {
+    this.connection.exec(sql);
+  }
+
+  /** Returns how many rows changed. */
+  run(sql: string, ...parameters: Parameter[]): number {
+    return Number(this.prepared(sql).run(...parameters).changes);
+  }
+
+  get<Row>(sql: string, ...parameters: Parameter[]): Row | undefined {
+    return this.prepared(sql).get(...parameters) as Row | undefined;
+  }
+
+  all<Row>(sql: string, ...parameters: Parameter[]): Row[] {
+    return this.prepared(sql).all(...parameters) as Row[];
+  }
+
+  /** The first column of the first row. */
+  value<Value>(sql: string, ...parameters: Parameter[]): Value | undefined {
+    return Object.values(this.get<Record<string, Value>>(sql, ...parameters) ?? {})[0] ?? undefined;
+  }
+
+  transaction<Result>(work: () => Result): Result {
+    this.run("BEGIN IMMEDIATE");
+    try {
+      const result = work();
+      this.run("COMMIT");
+      return result;
+    } catch (error) {
+      // SQLite has already rolled back after some failures, such as a full disk.
+      if (this.connection.isTransaction) this.exec("ROLLBACK");
+      throw error;
+    }
+  }
+
+  close(): void {
+    if (this.connection.isOpen) this.connection.close();
+  }
+
+  private prepared(sql: string): StatementSync {
+    let statement = this.statements.get(sql);
+    if (statement === undefined) {
+      statement = this.connection.prepare(sql);
+      this.statements.set(sql, statement);
+    }
+    return statement;
+  }
+}
+
+const NO_ROOM = "Free some disk space and resume. Everything that was committed is safe.";
+const FAULTS: Record<number, [code: string, what: string, hint: string]> = {
+  5: ["store_unavailable", "is locked", "Another process is holding it. Try again, or end that process."],
+  8: ["store_readonly", "cannot be written", "Check the permissions of the file and of its folder."],
+  10: ["store_io", "could not be read or written", `Check the disk; it may be full. ${NO_ROOM}`],
+  11: ["store_corrupt", "is damaged", "Restore it from a backup. Keelson has not changed it."],
+  13: ["store_full", "is on a full disk", NO_ROOM],
+  14: ["store_unreachable", "cannot be opened", "Check that its folder exists and that you may write there."],
+  26: ["store_foreign", "is not a SQLite database", "Name a Keelson store, or a new file. This one is unchanged."],
+};
+
+export function explain(error: unknown, path: string): unknown {
+  if (isKeelsonError(error)) return error;
+  const fault = FAULTS[Number((error as { errcode?: number }).errcode) & 0xff];
+  if (fault === undefined) return error;
+  const [code, what, hint] = fault;
+  return new KeelsonError(code, { message: `The store ${path} ${what} (${describeError(error)}).`, hint });
+}
