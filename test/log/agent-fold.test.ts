@@ -118,6 +118,14 @@ describe("a budget", () => {
     return meter.test({ steps: 1, tokens: 11 })?.budget;
   };
 
+  test("counts recorded dollars, and prices only the tokens that came without", () => {
+    const meter = new BudgetMeter();
+    const million = { input_tokens: 1e6, output_tokens: 0 };
+    meter.addStep(million, 0.25);
+    meter.addStep(million);
+    expect(meter.test({ cost_usd: 1, pricing: { input_per_mtok: 3, output_per_mtok: 15 } })?.observed).toBe(3.25);
+  });
+
   test("is raised only by the answer to its own question", () => {
     expect(crossing(parked, suspended("a"), raise())).toEqual({ kind: "steps", limit: 1 });
     expect(crossing(parked, raise())).toEqual({ kind: "tokens", limit: 11 });

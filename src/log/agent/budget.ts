@@ -15,7 +15,7 @@ export interface BudgetAmounts {
   wall_time_seconds: number;
 }
 
-/** A dimension that is left out has no limit. `cost_usd` is tested only with `pricing`. */
+/** A dimension that is left out has no limit. `cost_usd` is tested only with `pricing` or recorded costs. */
 export type BudgetDeclaration = Partial<BudgetAmounts> & { pricing?: Pricing };
 
 export interface BudgetObservations extends TokenUsage {
@@ -45,26 +45,32 @@ export class BudgetMeter {
   readonly #used = { steps: 0, input_tokens: 0, output_tokens: 0 };
   readonly #extensions: BudgetAmounts = { steps: 0, tokens: 0, cost_usd: 0, wall_time_seconds: 0 };
   readonly #parkedAt = new Set<number>();
+  /** Calls whose cost was recorded, which may have had cached tokens at another price. */
+  readonly #priced = { input_tokens: 0, output_tokens: 0 };
+  #recordedUsd: number | undefined;
   #clock: { first: string; latest: string } | undefined;
 
   apply({ seq, event: { kind, payload } }: AgentEnvelope): void {
-    if (kind === "ModelCallCompleted") this.addStep(payload.usage);
-    else if (kind === "ModelCallFailed" || kind === "AttemptFailed") this.addUsage(payload.usage);
+    if (kind === "ModelCallCompleted") this.addStep(payload.usage, payload.cost_usd);
+    else if (kind === "ModelCallFailed" || kind === "AttemptFailed") this.addUsage(payload.usage, payload.cost_usd);
     else if (kind === "NowObserved") this.observeTime(payload.now);
     else if (kind === "BudgetExceeded") this.#parkedAt.add(seq);
     else if (kind === "Resumed" && this.#parkedAt.delete(payload.seq ?? seq - 1)) this.extend(payload.input);
   }
 
   /** A completed model call. */
-  addStep(usage: TokenUsage): void {
+  addStep(usage: TokenUsage, usd?: number): void {
     this.#used.steps++;
-    this.addUsage(usage);
+    this.addUsage(usage, usd);
   }
 
   /** Tokens spent on a call that gave no answer. */
-  addUsage(usage: TokenUsage | undefined): void {
-    this.#used.input_tokens += usage?.input_tokens ?? 0;
-    this.#used.output_tokens += usage?.output_tokens ?? 0;
+  addUsage(usage: TokenUsage | undefined, usd?: number): void {
+    for (const total of usd === undefined ? [this.#used] : [this.#used, this.#priced]) {
+      total.input_tokens += usage?.input_tokens ?? 0;
+      total.output_tokens += usage?.output_tokens ?? 0;
+    }
+    if (usd !== undefined) this.#recordedUsd = (this.#recordedUsd ?? 0) + usd;
   }
 
   observeTime(now: string): void {
@@ -96,7 +102,7 @@ export class BudgetMeter {
     const used = {
       steps: seen.steps,
       tokens: seen.input_tokens + seen.output_tokens,
-      cost_usd: declared.pricing && costUsd(seen, declared.pricing),
+      cost_usd: this.#spentUsd(declared.pricing),
       wall_time_seconds: seen.elapsed_seconds,
     };
     for (const { key, kind } of DIMENSIONS) {
@@ -105,5 +111,12 @@ export class BudgetMeter {
       if (observed !== undefined && observed >= limit) return { budget: { kind, limit }, observed };
     }
     return undefined;
+  }
+
+  #spentUsd(pricing: Pricing | undefined): number | undefined {
+    if (pricing === undefined) return this.#recordedUsd;
+    const input_tokens = this.#used.input_tokens - this.#priced.input_tokens;
+    const output_tokens = this.#used.output_tokens - this.#priced.output_tokens;
+    return (this.#recordedUsd ?? 0) + costUsd({ input_tokens, output_tokens }, pricing);
   }
 }

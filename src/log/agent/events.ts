@@ -52,6 +52,7 @@ export const PAYLOADS = {
     idempotency_key: nullable(string),
     performed_by: optional(oneOf("server", "client")),
     timeout_ms: optional(number),
+    tool_call_id: optional(string),
   }),
   ToolCallCompleted: struct({
     seq: position,
@@ -99,7 +100,7 @@ export const PAYLOADS = {
   TimerFired: struct({ seq: position }),
   SignalAwaited: struct({ name: string, until: optional(time) }),
   SignalReceived: struct({ name: string, value: json }),
-  ChildStarted: struct({ child_run: string, definition: string, input_hash: string }),
+  ChildStarted: struct({ child_run: string, definition: string, input_hash: string, tool_call_id: optional(string) }),
   ChildEnded: struct({ seq: position, result: json }),
   CancelRequested: struct({ reason: optional(string), actor: optional(string) }),
   RunCancelled: struct({ reason: optional(string) }),
