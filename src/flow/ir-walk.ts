@@ -42,3 +42,15 @@ export function calleeOf(bundle: FlowBundle, ref: FlowRef): FlowIR {
   assert(callee !== undefined, `the bundle lacks ${ref.flowId}`);
   return callee;
 }
+
+/** Each step with its JSON Pointer. */
+export function* stepPointers(body: readonly Step[], parent = "/body"): Generator<[string, Step]> {
+  for (const [index, step] of body.entries()) {
+    const pointer = `${parent}/${index}`;
+    yield [pointer, step];
+    if (step.kind === "foreach") yield* stepPointers(step.body, `${pointer}/body`);
+    if (step.kind !== "if") continue;
+    yield* stepPointers(step.then, `${pointer}/then`);
+    yield* stepPointers(step.else ?? [], `${pointer}/else`);
+  }
+}

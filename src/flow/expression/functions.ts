@@ -81,7 +81,7 @@ export function expressionFailed(message: string, hint?: string): KeelsonError {
   return new KeelsonError("expression_failed", { message, hint });
 }
 
-export function wrongTypeMessage(fn: string, accepts: readonly JsonType[], found: JsonType): string {
+export function wrongTypeMessage(fn: string, accepts: readonly JsonType[], found: string): string {
   const advice = fn === "concat" ? " Nothing is converted on its own: write string(…) around the value." : "";
   return `${fn} takes ${accepts.join(" or ")} values, not ${found}.${advice}`;
 }

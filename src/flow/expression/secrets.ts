@@ -1,6 +1,6 @@
 import { isJsonObject, type Json, type JsonObject } from "../../log/json/value.ts";
 import type { Expr, ExprMap } from "../ir.ts";
-import { pairs } from "./functions.ts";
+import { membersOf } from "./parse.ts";
 
 const PREFIX = "secrets.";
 
@@ -40,12 +40,11 @@ function reveal(expr: Expr | undefined, frozen: Json, read: (name: string) => st
       names.includes(name) ? read(name) : handle,
     );
   }
-  const args = "fn" in expr ? expr.args : [];
-  if (Array.isArray(frozen)) return frozen.map((item, index) => reveal(args[index], item, read));
-  if (!isJsonObject(frozen)) return frozen;
-  return mapMembers(frozen, new Map(pairs(args).map(([key, value]) => ["lit" in key ? key.lit : null, value])), read);
+  const members = new Map(membersOf(expr));
+  if (Array.isArray(frozen)) return frozen.map((item, index) => reveal(members.get(String(index)), item, read));
+  return isJsonObject(frozen) ? mapMembers(frozen, members, read) : frozen;
 }
 
-function mapMembers(frozen: JsonObject, exprs: Map<Json, Expr>, read: (name: string) => string): JsonObject {
+function mapMembers(frozen: JsonObject, exprs: Map<string, Expr>, read: (name: string) => string): JsonObject {
   return Object.fromEntries(Object.entries(frozen).map(([key, value]) => [key, reveal(exprs.get(key), value, read)]));
 }
