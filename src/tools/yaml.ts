@@ -3,7 +3,7 @@ import type { Document, Node, Pair, Scalar } from "yaml";
 import { KeelsonError } from "../log/errors.ts";
 import type { Json } from "../log/json/value.ts";
 
-export const YAML_LIMITS = { bytes: 1024 * 1024, depth: 64, nodes: 65_536 };
+export const YAML_LIMITS = { bytes: 1024 * 1024, depth: 64, nodes: 65_536, expandedCharacters: 8 * 1024 * 1024 };
 
 export type YamlPath = readonly (string | number)[];
 
@@ -95,6 +95,7 @@ class Reader {
   readonly #members = new Map<Node, Map<string, Pair>>();
   readonly #seen = new Set<Node>();
   #count = 0;
+  #characters = 0;
 
   constructor(yaml: Yaml, refuse: Refuse) {
     this.#yaml = yaml;
@@ -158,6 +159,7 @@ class Reader {
     const range = key.range ?? [];
     const name = key.source ?? "";
     this.#count++;
+    this.#countText(key);
     if (name === "<<" && key.type === "PLAIN") {
       this.#refuse(
         "unsupported",
@@ -171,10 +173,26 @@ class Reader {
     return name;
   }
 
-  #scalar({ value, source, range }: Scalar): Json {
+  #countText({ source = "", range }: Scalar): void {
+    this.#characters += source.length;
+    if (this.#characters <= YAML_LIMITS.expandedCharacters) return;
+    this.#refuse(
+      "limit",
+      range ?? [],
+      "With its aliases written out, the file is larger than 8 MiB.",
+      "Use fewer aliases.",
+    );
+  }
+
+  #scalar(scalar: Scalar): Json {
+    const { value, source = "", range } = scalar;
+    this.#countText(scalar);
     if (typeof value !== "bigint" && typeof value !== "number") return value as Json;
     const number = Number(value);
-    if (typeof value === "bigint" ? Number.isSafeInteger(number) : Number.isFinite(number)) return number;
+    // A leading zero marks a postcode or an account, which would silently lose it.
+    const isExact =
+      typeof value === "bigint" ? Number.isSafeInteger(number) && !/^0\d/.test(source) : Number.isFinite(number);
+    if (isExact) return number;
     return this.#refuse(
       "unsupported",
       range ?? [],

@@ -33,6 +33,7 @@ export function readShape<Shape extends z.ZodType>(
   const mistyped = new Set(issues.filter(({ code }) => code === "unrecognized_keys").map(({ path }) => path.join()));
   for (const issue of issues) {
     if (issue.input === undefined && mistyped.has(issue.path.slice(0, -1).join())) continue;
+    if (issue.code === "custom" && mistyped.has(issue.path.join())) continue;
     report(issue, within(place, ...(issue.path as string[])), diagnostics);
   }
   return undefined;

@@ -1,7 +1,10 @@
 import { createRequire } from "node:module";
+import { runInNewContext } from "node:vm";
 import { describeError } from "../../log/errors.ts";
 import type { Json } from "../../log/json/value.ts";
 import { expressionFailed } from "./functions.ts";
+
+const FILTER_DEADLINE_MS = 1000;
 
 // Loaded on first use: most flows need neither library.
 const require = createRequire(import.meta.url);
@@ -41,8 +44,18 @@ export function compileJsonPath(path: string): (value: Json) => Json {
       "A path starts with $, as in $.items[0].sku or $.items[?@.price > 10].",
     );
   }
-  return (value) => {
+  const select = (value: Json): Json => {
     const nodes = query(value, path) as Json[];
     return nodes.length > 1 ? nodes : (nodes[0] ?? null);
   };
+  return /\b(match|search)\(/.test(path) ? (value) => withinDeadline(() => select(value)) : select;
+}
+
+/** The library's `match` and `search` backtrack, and only the engine can interrupt that. */
+function withinDeadline(run: () => Json): Json {
+  try {
+    return runInNewContext("run()", { run }, { timeout: FILTER_DEADLINE_MS });
+  } catch (cause) {
+    throw expressionFailed(`The JSONPath gave no result: ${describeError(cause)}`, "regexMatch runs in linear time.");
+  }
 }
