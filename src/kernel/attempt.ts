@@ -1,0 +1,119 @@
+import { KeelsonError } from "../log/errors.ts";
+import { never } from "./deferred.ts";
+import type { Effect } from "./effect.ts";
+import { isNotApplied, leavesDoubt, NotApplied } from "./effect-errors.ts";
+import type { Interruption, OwnedRun } from "./owned-run.ts";
+
+export interface AttemptPlan<Value> {
+  /** A model call is repeatable like a read, but costs money, so it waits for the barrier. */
+  effect: Effect | "model";
+  /** Names the call in a timeout error. */
+  label: string;
+  deadlineAtMs: number;
+  /** The signal is made on first use, because most calls never ask for it. */
+  execute(abort: { readonly signal: AbortSignal }): Value | PromiseLike<Value>;
+}
+
+export type Ending<Value> =
+  | { ended: "returned"; value: Value }
+  /** For a write, `certain` says that it did not happen. Any other call can always be made again. */
+  | { ended: "failed"; error: unknown; certain: boolean }
+  /** A write that timed out, was aborted or lost its connection. */
+  | { ended: "inDoubt"; error: unknown }
+  /** Interrupted, and either never sent or not a write. */
+  | { ended: "interrupted"; reason: unknown; sent: boolean };
+
+/**
+ * The middle of the effect protocol, after the caller has appended its intent: barrier, a last check of lease and
+ * deadline, dispatch. It stays pending if the run leaves this process.
+ */
+export function attempt<Value>(run: OwnedRun, plan: AttemptPlan<Value>): Promise<Ending<Value>> {
+  return run.halted ? never() : new Promise((resolve) => new Attempt(run, plan, resolve).start());
+}
+
+class Attempt<Value> {
+  private readonly run: OwnedRun;
+  private readonly plan: AttemptPlan<Value>;
+  private readonly resolve: (ending: Ending<Value>) => void;
+  private controller: AbortController | undefined;
+  private aborted: { reason: unknown } | undefined;
+  private disarm: (() => void) | undefined;
+  private sent = false;
+  private ended = false;
+
+  constructor(run: OwnedRun, plan: AttemptPlan<Value>, resolve: (ending: Ending<Value>) => void) {
+    this.run = run;
+    this.plan = plan;
+    this.resolve = resolve;
+  }
+
+  get signal(): AbortSignal {
+    this.controller ??= new AbortController();
+    if (this.aborted) this.controller.abort(this.aborted.reason);
+    return this.controller.signal;
+  }
+
+  start(): void {
+    this.run.calls.add(this.interrupt);
+    const barrier = this.plan.effect === "read" ? Promise.resolve() : this.run.durable();
+    void barrier.then(() => this.dispatch());
+  }
+
+  private readonly interrupt = ({ reason, writes }: Interruption): void => {
+    const isWrite = this.plan.effect === "write";
+    if (isWrite && !writes) return;
+    this.abort(reason);
+    // A write that is under way may still report what happened, so it is heard until its deadline.
+    if (!isWrite || !this.sent || this.run.halted) this.end({ ended: "interrupted", reason, sent: this.sent });
+  };
+
+  private dispatch(): void {
+    if (this.ended) return;
+    const { run, plan } = this;
+    const { clock } = run.services;
+    const nowMs = clock.now();
+    if (nowMs >= run.lease.untilMs) {
+      void run.lease.renew().then((isHeld) => (isHeld ? this.dispatch() : run.leave()));
+    } else if (nowMs >= plan.deadlineAtMs) {
+      const error = new NotApplied(`${plan.label} reached its deadline before it could be sent.`);
+      this.end({ ended: "failed", error, certain: true });
+    } else {
+      this.sent = true;
+      this.disarm = clock.setTimer(plan.deadlineAtMs - nowMs, () => this.timeOut(), "deadline");
+      void this.execute();
+    }
+  }
+
+  private async execute(): Promise<void> {
+    try {
+      this.end({ ended: "returned", value: await this.plan.execute(this) });
+    } catch (error) {
+      const certain = this.plan.effect !== "write" || isNotApplied(error);
+      if (certain && this.aborted) this.end({ ended: "interrupted", reason: this.aborted.reason, sent: true });
+      else if (!certain && (this.aborted || leavesDoubt(error))) this.end({ ended: "inDoubt", error });
+      else this.end({ ended: "failed", error, certain });
+    }
+  }
+
+  private timeOut(): void {
+    const error = new KeelsonError("timeout", {
+      message: `${this.plan.label} timed out.`,
+      hint: "If it needs longer, raise its timeout.",
+    });
+    this.end(this.plan.effect === "write" ? { ended: "inDoubt", error } : { ended: "failed", error, certain: true });
+    this.abort(error);
+  }
+
+  private abort(reason: unknown): void {
+    this.aborted ??= { reason };
+    this.controller?.abort(reason);
+  }
+
+  private end(ending: Ending<Value>): void {
+    if (this.ended) return;
+    this.ended = true;
+    this.disarm?.();
+    this.run.calls.delete(this.interrupt);
+    if (!this.run.halted) this.resolve(ending);
+  }
+}

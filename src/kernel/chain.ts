@@ -1,0 +1,45 @@
+import { hash } from "node:crypto";
+import { KeelsonError } from "../log/errors.ts";
+import type { RunRow, StoredEntry } from "../store/rows.ts";
+import type { Store } from "../store/store.ts";
+
+const NO_HASH = "0".repeat(64);
+const PAGE = 2000;
+
+export function chainHash(previous: string, runId: string, position: number, text: string): string {
+  return hash("sha256", `salvor.chain.v1\n${previous}\n${runId}\n${position}\n${text}`);
+}
+
+/** The entries of a new run. */
+export function chain(runId: string, texts: string[]): StoredEntry[] {
+  let head = NO_HASH;
+  return texts.map((text, position) => {
+    head = chainHash(head, runId, position, text);
+    return { text, hash: head };
+  });
+}
+
+/** The log from a position up to the row's length, a page at a time, each entry checked against the chain. */
+export async function* readLog(store: Store, run: RunRow, from = 0): AsyncGenerator<string[]> {
+  if (from >= run.length) return;
+  let head = from === 0 ? NO_HASH : ((await store.entries(run.id, from - 1, 1))[0]?.hash ?? "");
+  for (let position = from; position < run.length; ) {
+    const page = await store.entries(run.id, position, Math.min(PAGE, run.length - position));
+    if (page.length === 0) throw broken(run.id, position);
+    for (const entry of page) {
+      head = chainHash(head, run.id, position, entry.text);
+      if (head !== entry.hash) throw broken(run.id, position);
+      position++;
+    }
+    yield page.map((entry) => entry.text);
+  }
+  if (head !== run.head) throw broken(run.id, run.length - 1);
+}
+
+function broken(runId: string, position: number): KeelsonError {
+  return new KeelsonError("chain_broken", {
+    message: `The log of run ${runId} was changed or damaged at position ${position}.`,
+    hint: "Restore the store from a backup. `keelson verify` lists every run that is affected.",
+    details: { runId, position },
+  });
+}

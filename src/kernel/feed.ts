@@ -1,0 +1,100 @@
+import type { RunRow } from "../store/rows.ts";
+import type { Store } from "../store/store.ts";
+import { type Deferred, deferred } from "./deferred.ts";
+
+/** `rest`: the run parked or ended. `log`: also any commit of the run. `tree`: also any run below it coming to rest. */
+export type Interest = "rest" | "log" | "tree";
+
+export interface Subscription {
+  interest: Interest;
+  /** Resolves once something may have changed since it last resolved. Rejects if this process cannot go on. */
+  next(): Promise<void>;
+  close(): void;
+}
+
+interface Subscriber {
+  subscription: Subscription;
+  notify(): void;
+  fail(error: unknown): void;
+}
+
+/** Tells readers when to look at a run again, whichever process changed it. */
+export class Feed {
+  private readonly store: Store;
+  private readonly onFirst: () => void;
+  private readonly subscribers = new Map<string, Set<Subscriber>>();
+  private readonly seen = new Map<string, string>();
+
+  constructor(store: Store, onFirst: () => void) {
+    this.store = store;
+    this.onFirst = onFirst;
+  }
+
+  get isEmpty(): boolean {
+    return this.subscribers.size === 0;
+  }
+
+  /** Subscribe first and read afterwards, so that no change falls between the two. */
+  subscribe(runId: string, interest: Interest): Subscription {
+    const group = this.subscribers.get(runId) ?? new Set();
+    let changed = false;
+    let failure: { error: unknown } | undefined;
+    let waiting: Deferred | undefined;
+    const subscriber: Subscriber = {
+      notify: () => {
+        changed = true;
+        waiting?.resolve();
+      },
+      fail: (error) => {
+        failure = { error };
+        subscriber.notify();
+      },
+      subscription: {
+        interest,
+        next: async () => {
+          waiting = deferred();
+          if (!changed && !failure) await waiting.promise;
+          if (failure) throw failure.error;
+          changed = false;
+        },
+        close: () => {
+          subscriber.notify();
+          if (!group.delete(subscriber) || group.size > 0) return;
+          this.subscribers.delete(runId);
+          this.seen.delete(runId);
+        },
+      },
+    };
+    this.subscribers.set(runId, group.add(subscriber));
+    this.onFirst();
+    return subscriber.subscription;
+  }
+
+  /** `what` is the narrowest interest that the change concerns. */
+  publish(runId: string, what: Interest): void {
+    for (const subscriber of this.subscribers.get(runId) ?? []) {
+      if (what === "rest" || subscriber.subscription.interest === what) subscriber.notify();
+    }
+  }
+
+  fail(error: unknown, runIds: Iterable<string> = this.subscribers.keys()): void {
+    for (const id of runIds) for (const subscriber of this.subscribers.get(id) ?? []) subscriber.fail(error);
+  }
+
+  /** Looks for what other processes have done, with one query however many are listening. */
+  async poll(isHeldHere: (runId: string) => boolean): Promise<void> {
+    const ids = [...this.subscribers.keys()].filter((id) => !isHeldHere(id));
+    if (ids.length === 0) return;
+    const runs = await this.store.runs({ ids, limit: ids.length });
+    for (const run of runs) {
+      const mark = markOf(run);
+      const isNew = this.seen.get(run.id) !== mark;
+      if (this.subscribers.has(run.id)) this.seen.set(run.id, mark);
+      this.publish(run.id, isNew ? "rest" : "tree");
+    }
+  }
+}
+
+function markOf({ status, length, epoch, updatedAtMs }: RunRow): string {
+  return `${status} ${length} ${epoch} ${updatedAtMs}`;
+}

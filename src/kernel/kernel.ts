@@ -1,0 +1,263 @@
+import { assert, isKeelsonError, KeelsonError } from "../log/errors.ts";
+import type { Change, Extras, Receipt, Refusal } from "../store/changes.ts";
+import type { NewRun, RunRow } from "../store/rows.ts";
+import type { Store } from "../store/store.ts";
+import type { Clock } from "./clock.ts";
+import { Committer } from "./committer.ts";
+import { type Deferred, deferred } from "./deferred.ts";
+import type { Definition } from "./definition.ts";
+import { Dispatcher, type Terms } from "./dispatcher.ts";
+import { Feed } from "./feed.ts";
+import { Leases } from "./leases.ts";
+import { OwnedRun } from "./owned-run.ts";
+import { newOwner } from "./owner.ts";
+import type { Queue } from "./queues.ts";
+import type { RandomSource } from "./random.ts";
+import { blockFor, blockUnreadable, findDefinition, missingDefinition, noteTakeover } from "./recovery.ts";
+import { Registry } from "./registry.ts";
+import { RunView, readHistory, type Segment } from "./run-view.ts";
+import type { SecretSource } from "./secrets.ts";
+import type { Services, Supervision } from "./services.ts";
+import { Slots } from "./slots.ts";
+import type { Entry, Vocabulary } from "./vocabulary.ts";
+
+export interface KernelOptions {
+  store: Store;
+  clock: Clock;
+  random: RandomSource;
+  secrets: SecretSource;
+  definitions: readonly Definition[];
+  queues: Readonly<Record<string, Queue>>;
+  leaseMs: number;
+  concurrency: number;
+  supervise: Supervision | undefined;
+  /** The trees that may be driven; undefined means all. */
+  roots: Set<string> | undefined;
+  vocabularyOf(run: RunRow): Promise<Vocabulary<unknown>>;
+  /** For failures that no caller is waiting to hear of. */
+  report(error: unknown): void;
+}
+
+/** What to do with a run once it is owned. By default its loaded definition drives it. */
+export interface Purpose {
+  definition?: Definition;
+  segment?: Segment;
+  /** Only bring its summary up to date, carry out an abandon, and give it back. */
+  tidy?: boolean;
+  /** Saves reading back a log that was just written. */
+  history?: Entry<unknown>[];
+}
+
+interface Holding {
+  run?: OwnedRun;
+  rootId: string;
+  gone: Deferred;
+}
+
+/** Owns runs for one engine: takes them, hands them to their drivers, and lets them go. */
+export class Kernel implements Services {
+  readonly store: Store;
+  readonly clock: Clock;
+  readonly random: RandomSource;
+  readonly secrets: SecretSource;
+  readonly leaseMs: number;
+  readonly supervise: Supervision | undefined;
+  readonly owner = newOwner();
+  readonly committer: Committer;
+  readonly registry: Registry;
+  readonly slots: Slots;
+  readonly feed: Feed;
+  readonly dispatcher: Dispatcher;
+  closed = false;
+  private readonly options: KernelOptions;
+  private readonly leases = new Leases(this);
+  private readonly holdings = new Map<string, Holding>();
+  private closing = false;
+  private unwatch: (() => void) | undefined;
+  private looking: "no" | "yes" | "again" = "no";
+
+  constructor(options: KernelOptions) {
+    this.options = options;
+    this.store = options.store;
+    this.clock = options.clock;
+    this.random = options.random;
+    this.secrets = options.secrets;
+    this.leaseMs = options.leaseMs;
+    this.supervise = options.supervise;
+    this.registry = new Registry(options.definitions);
+    this.committer = new Committer(this.store, (change, receipt) => this.announce(change, receipt));
+    this.slots = new Slots(options.concurrency, () => this.dispatcher.slotFreed());
+    this.feed = new Feed(this.store, () => this.watch());
+    this.dispatcher = new Dispatcher(this, {
+      queues: options.queues,
+      roots: options.roots,
+      take: (run, terms) => this.take(run, terms),
+      whenGone: (runId) => this.whenGone(runId),
+      report: options.report,
+    });
+  }
+
+  /** Starts to notice what other processes do. */
+  watch(): void {
+    if (!this.closing) this.unwatch ??= this.store.watch(() => void this.lookAround());
+  }
+
+  whenGone(runId: string): Promise<void> | undefined {
+    return this.holdings.get(runId)?.gone.promise;
+  }
+
+  /** Stores a new run. With a purpose and a free slot it is born owned, which saves a commit. */
+  async create(run: NewRun, extras: Extras, purpose?: Purpose): Promise<Refusal | undefined> {
+    const change = { type: "create" as const, run, ...extras };
+    if (purpose && !this.closing && !this.holdings.has(run.id) && this.slots.tryTake()) {
+      return this.own(run, { ...change, lease: { owner: this.owner, leaseMs: this.leaseMs } }, purpose);
+    }
+    const receipt = await this.committer.submit(change);
+    return receipt.ok ? undefined : receipt.refusal;
+  }
+
+  /** Acquires a run, waiting for a slot if need be. It resolves once the run is owned, not once it has been driven. */
+  async take(run: RunRow, terms: Terms, purpose: Purpose = {}): Promise<Refusal | undefined> {
+    if (!this.slots.tryTake()) await (purpose.tidy ? this.slots.borrow() : this.slots.take());
+    if (this.closing || this.holdings.has(run.id)) {
+      this.slots.give();
+      return "held";
+    }
+    const lease = { owner: this.owner, leaseMs: this.leaseMs };
+    return this.own(run, { type: "acquire", runId: run.id, lease, ...terms }, purpose);
+  }
+
+  announce(change: Change, receipt: Receipt): void {
+    if (change.type === "append") {
+      this.feed.publish(change.runId, change.release ? "rest" : "log");
+      const wakeAtMs = receipt.ok && receipt.released ? change.release?.wakeAtMs : undefined;
+      if (typeof wakeAtMs === "number") this.dispatcher.wakeAt(wakeAtMs);
+    }
+    if (change.type === "post") this.mailed(change.mail.runId);
+    for (const mail of change.send ?? []) this.mailed(mail.runId);
+    if (change.create || (change.type === "create" && !change.lease)) void this.dispatcher.poke();
+  }
+
+  /** Lets calls in flight finish within the grace period, then gives every run back. */
+  async close(graceMs: number): Promise<void> {
+    this.closing = true;
+    for (const { run } of this.holdings.values()) run?.stop();
+    const parkAll = (): void => {
+      this.closed = true;
+      for (const { run } of this.holdings.values()) void run?.park(0, true);
+    };
+    // Real time: the process is on its way out, whatever a test clock says.
+    const timer = setTimeout(parkAll, graceMs);
+    await this.dispatcher.stop();
+    await Promise.all([...this.holdings.values()].map(({ gone }) => gone.promise));
+    clearTimeout(timer);
+    await this.committer.idle();
+    this.closed = true;
+    this.unwatch?.();
+    this.feed.fail(closedError());
+  }
+
+  /** The caller has taken a slot. */
+  private async own(
+    run: Pick<RunRow, "id" | "rootId">,
+    change: Change,
+    purpose: Purpose,
+  ): Promise<Refusal | undefined> {
+    const holding: Holding = { rootId: run.rootId, gone: deferred() };
+    this.holdings.set(run.id, holding);
+    const askedAtMs = this.clock.now();
+    try {
+      const receipt = await this.committer.submit(change);
+      if (receipt.ok) void this.drive(holding, receipt, askedAtMs, purpose);
+      else this.letGoUnowned(run.id);
+      return receipt.ok ? undefined : receipt.refusal;
+    } catch (error) {
+      this.letGoUnowned(run.id);
+      throw error;
+    }
+  }
+
+  private async drive(holding: Holding, receipt: Receipt, askedAtMs: number, purpose: Purpose): Promise<void> {
+    assert(receipt.ok && receipt.run, "an acquired run came without its row");
+    const { run: row, displaced } = receipt;
+    const lease = this.leases.hold(row.id, askedAtMs, () => holding.run?.leave());
+    try {
+      const vocabulary = await this.options.vocabularyOf(row);
+      const history = purpose.history ?? (await readHistory(this.store, row, vocabulary));
+      const view = new RunView(this, row, history, purpose.segment ?? {});
+      const run = new OwnedRun(view, vocabulary, { lease, gone: (error) => this.letGo(row.id, error) });
+      holding.run = run;
+      this.watch();
+      if (!purpose.history) await run.collectMail();
+      if (displaced) noteTakeover(run, displaced);
+      if (purpose.tidy || this.closing) return void run.park(run.memo.blocked ? null : 0, true);
+      run.memo.blocked = undefined;
+      if (displaced) await run.durable();
+      const definition = purpose.definition ?? (await findDefinition(this, row));
+      if (definition === undefined) throw missingDefinition(row);
+      if (run.segment.edited) run.adopt(definition);
+      if (!run.halted) await definition.driver.drive(run);
+      assert(run.halted, "a driver returned without ending or parking its run");
+    } catch (error) {
+      await this.giveUp(holding, row, error);
+    }
+  }
+
+  private async giveUp({ run }: Holding, row: RunRow, error: unknown): Promise<void> {
+    const isStoreDown = isKeelsonError(error) && /^store_(?!corrupt)/.test(error.code);
+    if (run) return isStoreDown ? run.leave(error) : void run.block(blockFor(run, error));
+    if (!isStoreDown)
+      await this.committer.submit(blockUnreadable(row, error, this.clock.now())).catch(this.options.report);
+    this.letGoUnowned(row.id, isStoreDown ? error : undefined);
+  }
+
+  private letGoUnowned(runId: string, error?: unknown): void {
+    this.slots.give();
+    this.letGo(runId, error);
+  }
+
+  private letGo(runId: string, error: unknown): void {
+    const holding = this.holdings.get(runId);
+    assert(holding, `run ${runId} left twice`);
+    this.holdings.delete(runId);
+    this.leases.drop(runId);
+    holding.gone.resolve();
+    if (isKeelsonError(error, "store_unavailable")) this.options.report(error);
+    else if (error !== undefined) this.feed.fail(error, [runId, holding.rootId]);
+    this.feed.publish(runId, "rest");
+    this.feed.publish(holding.rootId, "tree");
+    const row = holding.run?.row;
+    if (row?.parentId) this.feed.publish(row.parentId, "tree");
+    // Its place in a queue is free; or mail came in the moment between its release and now.
+    if (row && (row.queue !== null || holding.run?.summarizer.result() === undefined)) void this.dispatcher.poke();
+  }
+
+  private mailed(runId: string): void {
+    const run = this.holdings.get(runId)?.run;
+    if (run && !run.halted) run.collectMail().catch(this.options.report);
+    else void this.dispatcher.poke();
+  }
+
+  private async lookAround(): Promise<void> {
+    const isBusy = this.looking !== "no";
+    this.looking = "again";
+    while (!isBusy && this.looking === "again" && !this.closed) {
+      this.looking = "yes";
+      if (!this.store.deliver || this.options.roots) void this.dispatcher.poke();
+      try {
+        if (this.holdings.size > 0) for (const runId of await this.store.mailed(this.owner)) this.mailed(runId);
+        await this.feed.poll((runId) => this.holdings.has(runId));
+      } catch (error) {
+        if (!this.closed) this.options.report(error);
+      }
+    }
+    if (!isBusy) this.looking = "no";
+  }
+}
+
+export function closedError(): KeelsonError {
+  return new KeelsonError("engine_closed", {
+    message: "The engine has been closed.",
+    hint: "Its runs are safe in the store. Open a new engine to carry on.",
+  });
+}
