@@ -41,7 +41,7 @@ export function irHash(flow: FlowIR): string {
 }
 
 function pick(step: Step, fields: string[]): object {
-  return Object.fromEntries(Object.entries(step).filter(([field]) => fields.includes(field)));
+  return Object.fromEntries(fields.map((field) => [field, step[field as keyof Step]]));
 }
 
 function writeNumber(value: AnyNumber): string {

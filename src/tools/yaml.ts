@@ -1,7 +1,8 @@
 import { createRequire } from "node:module";
-import type { Document, Node, Pair, Scalar } from "yaml";
+import type { AliasEvent, Event, MappingEvent, ScalarEvent, SequenceEvent, YAMLException } from "js-yaml";
 import { KeelsonError } from "../log/errors.ts";
-import type { Json } from "../log/json/value.ts";
+import { setOwn } from "../log/json/object.ts";
+import type { Json, JsonObject } from "../log/json/value.ts";
 
 export const YAML_LIMITS = { bytes: 1024 * 1024, depth: 64, nodes: 65_536, expandedCharacters: 8 * 1024 * 1024 };
 
@@ -19,185 +20,231 @@ export interface YamlFile {
 /** The `details` of an `invalid_yaml` error. */
 export type YamlFault = { kind: "syntax" | "unsupported" | "limit"; reason: string; file: string; span: Span };
 
-type Yaml = typeof import("yaml");
-type Refuse = (kind: YamlFault["kind"], range: readonly number[], reason: string, hint: string) => never;
+type Range = { start: number; end: number };
+/** What a value comes to with its aliases written out. */
+type Weight = { nodes: number; characters: number; height: number };
+type Node = Range & { value: Json; weight: Weight; children?: Map<string, { key?: Range; node: Node }> };
 
 const require = createRequire(import.meta.url);
 
 /** Reads YAML that holds JSON data. Aliases work; tags, merge keys and repeated keys throw `invalid_yaml`. */
 export function parseYaml(text: string, file: string): YamlFile {
-  const yaml: Yaml = require("yaml");
-  const lines = new yaml.LineCounter();
-  const toSpan = ([start = 0, end = start]: readonly number[]): Span => {
-    let last = end;
-    while (last > start && /\s/.test(text.charAt(last - 1))) last--;
-    const [from, to] = [lines.linePos(start), lines.linePos(last)];
-    return { startLine: from.line || 1, startCol: from.col || 1, endLine: to.line || 1, endCol: to.col || 1 };
-  };
-  const refuse: Refuse = (kind, range, reason, hint) => {
-    const details: YamlFault = { kind, reason, file, span: toSpan(range) };
-    const message = `${file}:${details.span.startLine}:${details.span.startCol}: ${reason}`;
-    throw new KeelsonError("invalid_yaml", { message, hint, details });
-  };
-  if (Buffer.byteLength(text) > YAML_LIMITS.bytes) refuse("limit", [], "The file is larger than 1 MiB.", "Split it.");
-  const document = compose(yaml, text, lines.addNewLine, refuse);
-  const reader = new Reader(yaml, refuse);
-  return {
-    value: reader.read(document.contents, 0),
-    spanOf: (path, part) => toSpan(reader.rangeOf(document, path, part)),
-  };
+  const reader = new Reader(text, file);
+  const root = reader.document();
+  return { value: root.value, spanOf: (path, part) => reader.span(rangeOf(root, path, part)) };
 }
 
-/** Feeds the parser by hand, so that it stops at a limit instead of building the whole tree first. */
-function compose(yaml: Yaml, text: string, onNewLine: (offset: number) => void, refuse: Refuse): Document.Parsed {
-  const parser = new yaml.Parser(onNewLine);
-  const tokens = [];
-  let entries = 0;
-  onNewLine(0);
-  for (const lexeme of new yaml.Lexer().lex(text)) {
-    tokens.push(...parser.next(lexeme));
-    if (lexeme === "," || lexeme === "-" || lexeme === ":") entries++;
-    if (entries > YAML_LIMITS.nodes) refuseCount([parser.offset], refuse);
-    // Besides the open collections, the stack holds the document and one scalar.
-    if (parser.stack.length > YAML_LIMITS.depth + 2) refuseDepth([parser.offset], refuse);
+function rangeOf(root: Node, path: YamlPath, part = "value"): Range {
+  let place: { key?: Range; node: Node } = { node: root };
+  for (const step of path) {
+    const child = place.node.children?.get(String(step));
+    if (child === undefined) return place.key ?? place.node;
+    place = child;
   }
-  tokens.push(...parser.end());
-  // The library's own test for repeated keys is quadratic.
-  const composer = new yaml.Composer({ schema: "core", merge: false, uniqueKeys: false, intAsBigInt: true });
-  const [document, second] = composer.compose(tokens, true, text.length);
-  if (second) refuse("unsupported", [second.range[0]], "The file holds more than one document.", "Keep one to a file.");
-  const [error] = document?.errors ?? [];
-  if (error) refuse("syntax", error.pos, `${error.message}.`, syntaxHint(error.code, text, error.pos[0]));
-  return document as Document.Parsed;
-}
-
-function syntaxHint(code: string, text: string, offset: number): string {
-  const line = text.slice(text.lastIndexOf("\n", offset) + 1).split("\n", 1)[0] ?? "";
-  if (code === "TAB_AS_INDENT" || /^ *\t/.test(line)) return "Indent with spaces: YAML does not allow tabs there.";
-  if (line.includes("${{")) return 'Put quotes around a ${{ }} that is inside { } or [ ], or that holds ": ".';
-  return 'Check the indentation, and put quotes around text that holds ": " or " #" or starts with a symbol.';
-}
-
-function refuseCount(range: readonly number[], refuse: Refuse): never {
-  const reason = "The file has more than 65,536 keys and values, counting each alias as all that it stands for.";
-  return refuse("limit", range, reason, "Split it, or use fewer aliases.");
-}
-
-function refuseDepth(range: readonly number[], refuse: Refuse): never {
-  return refuse("limit", range, "The file nests more than 64 levels deep.", "Flatten it. An alias cannot hold itself.");
+  return (part === "key" || place.node.start === place.node.end ? place.key : undefined) ?? place.node;
 }
 
 class Reader {
-  readonly #yaml: Yaml;
-  readonly #refuse: Refuse;
+  readonly #yaml: typeof import("js-yaml") = require("js-yaml");
+  readonly #text: string;
+  readonly #file: string;
+  readonly #lineStarts: number[];
   readonly #anchors = new Map<string, Node>();
-  readonly #aliased = new Map<Node, Node>();
-  readonly #members = new Map<Node, Map<string, Pair>>();
-  readonly #seen = new Set<Node>();
-  #count = 0;
-  #characters = 0;
+  readonly #total = { nodes: 0, characters: 0 };
+  #events: Event[] = [];
+  #next = 0;
+  /** Where the last thing read ends. An empty value has no place of its own. */
+  #offset = 0;
 
-  constructor(yaml: Yaml, refuse: Refuse) {
-    this.#yaml = yaml;
-    this.#refuse = refuse;
+  constructor(text: string, file: string) {
+    this.#text = text;
+    this.#file = file;
+    this.#lineStarts = [0];
+    if (Buffer.byteLength(text) > YAML_LIMITS.bytes)
+      this.#refuse("limit", 0, "The file is larger than 1 MiB.", "Split it.");
+    for (const { index, 0: ending } of text.matchAll(/\r\n?|\n/g)) this.#lineStarts.push(index + ending.length);
   }
 
-  read(node: unknown, depth: number): Json {
-    if (!this.#yaml.isNode(node)) return null;
-    const range = node.range ?? [];
-    if (this.#yaml.isAlias(node)) return this.read(this.#target(node, node.source), depth);
-    if (++this.#count > YAML_LIMITS.nodes) refuseCount(range, this.#refuse);
-    if (node.tag)
-      this.#refuse(
-        "unsupported",
-        range,
-        "YAML tags are not supported.",
-        'Remove the tag, or quote text that starts with "!".',
-      );
-    if (node.anchor && !this.#seen.has(node)) this.#anchors.set(node.anchor, node);
-    if (node.anchor) this.#seen.add(node);
-    if (this.#yaml.isScalar(node)) return this.#scalar(node);
-    if (depth >= YAML_LIMITS.depth) refuseDepth(range, this.#refuse);
-    if (this.#yaml.isSeq(node)) return node.items.map((item) => this.read(item, depth + 1));
-    const members = new Map<string, Pair>();
-    this.#members.set(node, members);
-    return Object.fromEntries(
-      node.items.map((pair) => [this.#key(pair, members, range), this.read(pair.value, depth + 1)]),
-    );
-  }
-
-  rangeOf(document: Document, path: YamlPath, part = "value"): readonly number[] {
-    let node = document.contents;
-    let key: Node | null = null;
-    for (const step of path) {
-      const parent = node && (this.#aliased.get(node) ?? node);
-      const pair = parent ? this.#members.get(parent)?.get(String(step)) : undefined;
-      const child = this.#yaml.isSeq(parent) ? parent.items[Number(step)] : (pair?.value ?? pair?.key);
-      if (!this.#yaml.isNode(child)) return (key ?? node)?.range ?? [];
-      [node, key] = [child, (pair?.key as Node | undefined) ?? null];
+  document(): Node {
+    this.#events = this.#parse();
+    if (this.#events.length === 0)
+      return { start: 0, end: 0, value: null, weight: { nodes: 0, characters: 0, height: 0 } };
+    this.#next = 1;
+    const root = this.#node(0);
+    if (this.#events.length > this.#next + 1) {
+      this.#refuse("unsupported", root.end, "The file holds more than one document.", "Keep one to a file.");
     }
-    return ((part === "key" ? key : null) ?? node)?.range ?? [];
+    return root;
   }
 
-  #target(alias: Node, name: string): Node {
-    const target = this.#aliased.get(alias) ?? this.#anchors.get(name);
-    if (!target)
+  span({ start, end }: Range): Span {
+    let last = end;
+    while (last > start && /\s/.test(this.#text.charAt(last - 1))) last--;
+    const [[startLine, startCol], [endLine, endCol]] = [this.#position(start), this.#position(last)];
+    return { startLine, startCol, endLine, endCol };
+  }
+
+  #position(offset: number): [line: number, column: number] {
+    let [low, high] = [0, this.#lineStarts.length];
+    while (high - low > 1) {
+      const middle = (low + high) >> 1;
+      if ((this.#lineStarts[middle] ?? 0) <= offset) low = middle;
+      else high = middle;
+    }
+    return [low + 1, offset - (this.#lineStarts[low] ?? 0) + 1];
+  }
+
+  #parse(): Event[] {
+    try {
+      // The parser's own limit only has to protect its stack.
+      return this.#yaml.parseEvents(this.#text, { maxDepth: 2 * YAML_LIMITS.depth });
+    } catch (error) {
+      const { reason, mark } = error as YAMLException;
+      if (mark === undefined) throw error;
+      if (reason.includes("maxDepth")) this.#refuseDepth(mark.position);
+      const line = this.#text.slice(this.#lineStarts[mark.line], this.#lineStarts[mark.line + 1]);
+      return this.#refuse("syntax", mark.position, `This is not YAML: ${reason}.`, syntaxHint(line));
+    }
+  }
+
+  #node(depth: number): Node {
+    const { EVENT_ID } = this.#yaml;
+    const event = this.#events[this.#next++] as AliasEvent | ScalarEvent | SequenceEvent | MappingEvent;
+    const anchor = event.anchorStart < 0 ? undefined : this.#text.slice(event.anchorStart, event.anchorEnd);
+    if (event.type === EVENT_ID.ALIAS) return this.#alias(event, anchor ?? "", depth);
+    if (event.tagStart >= 0) {
+      const hint = 'Remove the tag, or quote text that starts with "!".';
+      this.#refuse("unsupported", event.tagStart, "YAML tags are not supported.", hint);
+    }
+    const node = event.type === EVENT_ID.SCALAR ? this.#scalar(event) : this.#collection(event, depth);
+    if (anchor !== undefined) this.#anchors.set(anchor, node);
+    return node;
+  }
+
+  #alias({ anchorStart, anchorEnd: end }: AliasEvent, name: string, depth: number): Node {
+    const start = anchorStart - 1;
+    const target = this.#anchors.get(name);
+    if (target === undefined) {
       this.#refuse(
         "syntax",
-        alias.range ?? [],
-        `No anchor &${name} comes before this alias.`,
+        start,
+        `No anchor &${name} ends before this alias.`,
         'Add it, or quote text that starts with "*".',
       );
-    this.#aliased.set(alias, target);
-    return target;
+    }
+    if (depth + target.weight.height > YAML_LIMITS.depth) this.#refuseDepth(start);
+    this.#count(target.weight, end);
+    return { ...target, start, end, value: structuredClone(target.value) };
   }
 
-  #key(pair: Pair, members: Map<string, Pair>, mapRange: readonly number[]): string {
-    const { key } = pair;
-    if (!this.#yaml.isScalar(key))
-      this.#refuse("unsupported", mapRange, "A key must be plain text.", "Quote text that starts with { or [.");
-    const range = key.range ?? [];
-    const name = key.source ?? "";
-    this.#count++;
-    this.#countText(key);
-    if (name === "<<" && key.type === "PLAIN") {
+  #collection(event: SequenceEvent | MappingEvent, depth: number): Node {
+    const { EVENT_ID, COLLECTION_STYLE } = this.#yaml;
+    if (depth >= YAML_LIMITS.depth) this.#refuseDepth(event.start);
+    const before = { ...this.#total };
+    const children: NonNullable<Node["children"]> = new Map();
+    const value: Json[] | JsonObject = event.type === EVENT_ID.MAPPING ? {} : [];
+    let height = 0;
+    this.#count({ nodes: 1, characters: 0 }, event.start);
+    while (this.#events[this.#next]?.type !== EVENT_ID.POP) {
+      const key = event.type === EVENT_ID.MAPPING ? this.#key(children) : undefined;
+      const node = this.#node(depth + 1);
+      children.set(key?.name ?? String(children.size), { key, node });
+      if (Array.isArray(value)) value.push(node.value);
+      else setOwn(value, key?.name ?? "", node.value);
+      height = Math.max(height, node.weight.height);
+    }
+    this.#next++;
+    if (event.style === COLLECTION_STYLE.FLOW) this.#passBracket();
+    const weight = {
+      nodes: this.#total.nodes - before.nodes,
+      characters: this.#total.characters - before.characters,
+      height: height + 1,
+    };
+    return { start: event.start, end: this.#offset, value, weight, children };
+  }
+
+  /** The parser does not say where a collection ends. */
+  #passBracket(): void {
+    const closing = /[[{]?[\s,:]*[\]}]/y;
+    closing.lastIndex = this.#offset;
+    if (closing.test(this.#text)) this.#offset = closing.lastIndex;
+  }
+
+  #key(siblings: Map<string, unknown>): Range & { name: string } {
+    const event = this.#events[this.#next++];
+    if (event?.type !== this.#yaml.EVENT_ID.SCALAR) {
+      this.#refuse("unsupported", this.#offset, "A key must be plain text.", "Quote text that starts with { or [.");
+    }
+    const { start, end, text: name, isPlain } = this.#scalarText(event);
+    if (name === "<<" && isPlain) {
       this.#refuse(
         "unsupported",
-        range,
+        start,
         "Merge keys (<<) are not supported.",
         "Write the keys out, or alias the whole value.",
       );
     }
-    if (members.has(name)) this.#refuse("syntax", range, `The key "${name}" appears twice.`, "Remove one of them.");
-    members.set(name, pair);
-    return name;
+    if (siblings.has(name)) this.#refuse("syntax", start, `The key "${name}" appears twice.`, "Remove one of them.");
+    return { start, end, name };
   }
 
-  #countText({ source = "", range }: Scalar): void {
-    this.#characters += source.length;
-    if (this.#characters <= YAML_LIMITS.expandedCharacters) return;
+  #scalar(event: ScalarEvent): Node {
+    const { start, end, text, isPlain } = this.#scalarText(event);
+    const value = (isPlain ? this.#yaml.CORE_SCHEMA.resolveImplicitScalarTag(text).value : text) as Json;
+    if (typeof value === "number" && !isExact(value, text)) {
+      this.#refuse(
+        "unsupported",
+        start,
+        `${text} cannot be kept exactly as a number.`,
+        "Put it in quotes to keep it as text.",
+      );
+    }
+    return { start, end, value, weight: { nodes: 1, characters: text.length, height: 0 } };
+  }
+
+  #scalarText(event: ScalarEvent): Range & { text: string; isPlain: boolean } {
+    const { PLAIN, SINGLE_QUOTED, DOUBLE_QUOTED } = this.#yaml.SCALAR_STYLE;
+    const quote = event.style === SINGLE_QUOTED || event.style === DOUBLE_QUOTED ? 1 : 0;
+    const start = event.valueStart < 0 ? this.#offset : event.valueStart - quote;
+    const end = event.valueStart < 0 ? this.#offset : event.valueEnd + quote;
+    const text = this.#yaml.getScalarValue(this.#text, event);
+    this.#count({ nodes: 1, characters: text.length }, end);
+    return { start, end, text, isPlain: event.style === PLAIN };
+  }
+
+  #count({ nodes, characters }: Omit<Weight, "height">, offset: number): void {
+    this.#offset = offset;
+    this.#total.nodes += nodes;
+    this.#total.characters += characters;
+    if (this.#total.nodes <= YAML_LIMITS.nodes && this.#total.characters <= YAML_LIMITS.expandedCharacters) return;
+    const excess =
+      this.#total.nodes > YAML_LIMITS.nodes ? "has more than 65,536 keys and values" : "is larger than 8 MiB";
     this.#refuse(
       "limit",
-      range ?? [],
-      "With its aliases written out, the file is larger than 8 MiB.",
-      "Use fewer aliases.",
+      offset,
+      `With any aliases written out, the file ${excess}.`,
+      "Split it, or use fewer aliases.",
     );
   }
 
-  #scalar(scalar: Scalar): Json {
-    const { value, source = "", range } = scalar;
-    this.#countText(scalar);
-    if (typeof value !== "bigint" && typeof value !== "number") return value as Json;
-    const number = Number(value);
-    // A leading zero marks a postcode or an account, which would silently lose it.
-    const isExact =
-      typeof value === "bigint" ? Number.isSafeInteger(number) && !/^0\d/.test(source) : Number.isFinite(number);
-    if (isExact) return number;
-    return this.#refuse(
-      "unsupported",
-      range ?? [],
-      `${source} cannot be kept exactly as a number.`,
-      "Put it in quotes to keep it as text.",
-    );
+  #refuseDepth(offset: number): never {
+    return this.#refuse("limit", offset, "The file nests more than 64 levels deep.", "Flatten it.");
   }
+
+  #refuse(kind: YamlFault["kind"], offset: number, reason: string, hint: string): never {
+    const details: YamlFault = { kind, reason, file: this.#file, span: this.span({ start: offset, end: offset }) };
+    const message = `${this.#file}:${details.span.startLine}:${details.span.startCol}: ${reason}`;
+    throw new KeelsonError("invalid_yaml", { message, hint, details });
+  }
+}
+
+/** A leading zero marks a postcode or an account number, which would silently lose it. */
+function isExact(value: number, text: string): boolean {
+  return /^[-+]?\d+$/.test(text) ? Number.isSafeInteger(value) && !/^0\d/.test(text) : Number.isFinite(value);
+}
+
+function syntaxHint(line: string): string {
+  if (/^ *\t/.test(line)) return "Indent with spaces: YAML does not allow tabs there.";
+  if (line.includes("${{")) return 'Put quotes around a ${{ }} that is inside { } or [ ], or that holds ": ".';
+  return 'Check the indentation, and put quotes around text that holds ": " or " #" or starts with a symbol.';
 }

@@ -170,7 +170,7 @@ describe("files that cannot be read as a flow", () => {
     ["RF1003", "64 levels", "[".repeat(100_000)],
     ["RF1002", "01234 cannot be kept", "flow: 01234"],
     ["RF1003", "larger than 8 MiB", `a: &a ${"x".repeat(100_000)}\nb: [${"*a,".repeat(1000)}]`],
-    ["RF1003", "64 levels", "a: &a [*a]"],
+    ["RF1001", "No anchor &a ends before", "a: &a [*a]"],
     ["RF1003", "larger than 1 MiB", `# ${"x".repeat(1024 * 1024)}`],
     ["RF2001", "must be a map, not empty", ""],
   ])("%s: %s (%#)", async (code, text, source) => {

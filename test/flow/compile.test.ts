@@ -1,10 +1,10 @@
 import { readFileSync } from "node:fs";
 import { compileFlow } from "keelson/flow";
 import { describe, expect, it } from "vitest";
-import { parse } from "yaml";
 import { authoringSchema } from "../../src/flow/compile/vocabulary.ts";
 import { formatBundle, loadBundle } from "../../src/flow/ir-load.ts";
 import { schemaViolations } from "../../src/kernel/json-schema.ts";
+import { parseYaml } from "../../src/tools/yaml.ts";
 import { compile, flowOf, folderOf, rejection, shop } from "./compile-support.ts";
 
 const EVERYTHING = `flow: restock
@@ -269,7 +269,7 @@ describe("the schema for editors", () => {
 
   it("accepts a good flow and refuses a mistake in a nested step", () => {
     const schema = JSON.parse(readFileSync(new URL("../../schemas/flow.schema.json", import.meta.url), "utf8"));
-    expect(schemaViolations(schema, parse(EVERYTHING))).toEqual([]);
-    expect(schemaViolations(schema, parse(EVERYTHING.replace("effect:", "efect:")))).not.toEqual([]);
+    expect(schemaViolations(schema, parseYaml(EVERYTHING, "").value)).toEqual([]);
+    expect(schemaViolations(schema, parseYaml(EVERYTHING.replace("effect:", "efect:"), "").value)).not.toEqual([]);
   });
 });

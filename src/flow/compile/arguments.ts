@@ -37,7 +37,7 @@ export function findFaults(
 ): Fault[] {
   const holes: Hole[] = [];
   const sample = sampleOf(value, [], holes);
-  const errors = violations(schema, sample);
+  const errors = holes[0]?.path.length === 0 ? [] : violations(schema, sample);
   const undecided = [
     ...holes.map(({ path }) => path),
     ...errors

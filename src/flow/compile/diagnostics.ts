@@ -85,7 +85,7 @@ export class Diagnostics {
 
   constructor(file: string, text: string, spanOf: YamlFile["spanOf"]) {
     this.#file = file;
-    this.#lines = text.split(/\r?\n/);
+    this.#lines = text.split(/\r\n?|\n/);
     this.#spanOf = spanOf;
   }
 

@@ -4,6 +4,7 @@ import { isJsonObject, type Json } from "../../log/json/value.ts";
 import { arrayOf, objectOf, parseString } from "../expression/parse.ts";
 import type { Expr, ExprMap, FlowRef } from "../ir.ts";
 import { type Diagnostics, type Place, TOP, within } from "./diagnostics.ts";
+import { isPlainSchema } from "./plain-schema.ts";
 import type { Targets } from "./targets.ts";
 import type { FlowSource } from "./vocabulary.ts";
 
@@ -68,8 +69,9 @@ export class Unit {
   }
 
   schema<Schema extends JsonSchema | undefined>(schema: Schema, place: Place): Schema {
+    if (typeof schema !== "object" || isPlainSchema(schema)) return schema;
     const text = JSON.stringify(schema);
-    if (typeof schema !== "object" || this.#usableSchemas.has(text)) return schema;
+    if (this.#usableSchemas.has(text)) return schema;
     try {
       compileSchema(schema);
       this.#usableSchemas.add(text);
@@ -89,7 +91,9 @@ export class Unit {
 
 /** The IR leaves a key out instead of giving it no value. */
 export function defined<Fields extends object>(fields: Fields): Fields {
-  return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined)) as Fields;
+  const kept = {} as Fields;
+  for (const key in fields) if (fields[key] !== undefined) kept[key] = fields[key];
+  return kept;
 }
 
 /** A set, in the one order that the hashes expect. */

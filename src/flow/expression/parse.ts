@@ -6,7 +6,7 @@ import { pairs } from "./functions.ts";
 const MAX_DEPTH = 64;
 
 /** From the loosest binding to the tightest. A longer symbol comes before its prefix. */
-const OPERATORS: readonly Record<string, string>[] = [
+const LEVELS: Record<string, string>[] = [
   { "||": "or" },
   { "&&": "and" },
   { "==": "eq", "!=": "ne" },
@@ -14,7 +14,9 @@ const OPERATORS: readonly Record<string, string>[] = [
   { "+": "add", "-": "sub" },
   { "*": "mul", "/": "div", "%": "mod" },
 ];
+const OPERATORS = LEVELS.map((level) => Object.entries(level));
 
+const SPACE = new Set(" \t\r\n");
 const NAME = /[A-Za-z_]\w*/y;
 const NUMBER = /(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][-+]?\d+)?/y;
 const STRING = /"(?:[^"\\]|\\.)*"|'(?:[^']|'')*'/y;
@@ -100,7 +102,7 @@ class Parser {
     if (operators === undefined) return this.#unary(outerDepth);
     let left = this.#binary(level + 1, outerDepth);
     for (let depth = outerDepth + 1; ; depth++) {
-      const fn = Object.entries(operators).find(([symbol]) => this.#take(symbol))?.[1];
+      const fn = operators.find(([symbol]) => this.#take(symbol))?.[1];
       if (fn === undefined) return left;
       left = { fn, args: [left, this.#binary(level + 1, depth)] };
     }
@@ -178,7 +180,7 @@ class Parser {
   }
 
   #skipSpace(): void {
-    while (/\s/.test(this.#text.charAt(this.offset))) this.offset++;
+    while (SPACE.has(this.#text.charAt(this.offset))) this.offset++;
   }
 
   #take(symbol: string): boolean {
