@@ -1,8 +1,17 @@
 export { type CompiledFlow, type CompileOptions, compileFlow } from "./flow/compile/compile.ts";
 export type { Diagnostic } from "./flow/compile/diagnostics.ts";
+export type { ActionRequest, Provider, ProviderSession, SessionRequest } from "./flow/provider.ts";
 export { buildReport } from "./flow/report/build.ts";
 export { reportHtml } from "./flow/report/html.ts";
 export { reportJUnit } from "./flow/report/junit.ts";
 export { locateSteps } from "./flow/report/locate.ts";
 export type { FlowReport, StepReport } from "./flow/report/model.ts";
 export { reportText } from "./flow/report/text.ts";
+export type { UiNode, UiTree } from "./flow/verify/tree.ts";
+export { browser } from "./providers/browser/browser.ts";
+export type { Action, ActionCall } from "./providers/define/definition.ts";
+export { provider } from "./providers/define/provider.ts";
+export { http } from "./providers/http/http.ts";
+export { builtinProviders, type ProviderSettings } from "./providers/index.ts";
+export { subprocess } from "./providers/process/process.ts";
+export { tools } from "./providers/tools.ts";
