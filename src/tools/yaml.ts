@@ -103,7 +103,7 @@ class Reader {
       if (mark === undefined) throw error;
       if (reason.includes("maxDepth")) this.#refuseDepth(mark.position);
       const line = this.#text.slice(this.#lineStarts[mark.line], this.#lineStarts[mark.line + 1]);
-      return this.#refuse("syntax", mark.position, `This is not YAML: ${reason}.`, syntaxHint(line));
+      return this.#refuse("syntax", mark.position, `This is not YAML: ${reason}.`, syntaxHint(line, this.#text));
     }
   }
 
@@ -243,7 +243,9 @@ function isExact(value: number, text: string): boolean {
   return /^[-+]?\d+$/.test(text) ? Number.isSafeInteger(value) && !/^0\d/.test(text) : Number.isFinite(value);
 }
 
-function syntaxHint(line: string): string {
+function syntaxHint(line: string, text: string): string {
+  if (text.trimStart().startsWith("```")) return "Remove the Markdown fence (```) around the YAML.";
+  if (/:\u00a0|^ *\u00a0/m.test(text)) return "The file has a no-break space (U+00A0) where YAML needs a plain one.";
   if (/^ *\t/.test(line)) return "Indent with spaces: YAML does not allow tabs there.";
   if (line.includes("${{")) return 'Put quotes around a ${{ }} that is inside { } or [ ], or that holds ": ".';
   return 'Check the indentation, and put quotes around text that holds ": " or " #" or starts with a symbol.';

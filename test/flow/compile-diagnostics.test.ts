@@ -161,6 +161,8 @@ describe("files that cannot be read as a flow", () => {
     ["RF1001", "Indent with spaces", "flow: a\nsteps:\n\t- id: a"],
     ["RF1001", 'The key "flow" appears twice', "flow: a\nflow: b"],
     ["RF1001", "Put quotes around a ${{ }}", flowOf(["{ id: a, let: { v: ${{ params.n }} } }"])],
+    ["RF1001", "no-break space", "flow:\u00a0a\nsteps: []"],
+    ["RF1001", "Markdown fence", "```yaml\nflow: a\n```"],
     ["RF1002", "tags are not supported", "flow: !!binary aGk="],
     ["RF1002", "Merge keys", "a: &a { b: 1 }\nc: { <<: *a }"],
     ["RF1002", "more than one document", "flow: a\n---\nflow: b"],
