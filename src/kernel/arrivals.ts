@@ -44,6 +44,11 @@ export class Arrivals {
     if (mail.length > 0) this.handOver();
   }
 
+  take(type: Mail["type"]): Mail | undefined {
+    const index = this.mail.findIndex((mail) => mail.type === type);
+    return index < 0 ? undefined : this.mail.splice(index, 1)[0];
+  }
+
   /** Returns a function that cancels the alarm. It never rings before this call has returned. */
   alarm(atMs: number, ring: () => void): () => void {
     const alarm: Alarm = { atMs, ring };

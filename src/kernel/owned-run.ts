@@ -1,6 +1,6 @@
 import { assert } from "../log/errors.ts";
 import type { Extras } from "../store/changes.ts";
-import type { RunRow, StoredSummary } from "../store/rows.ts";
+import type { StoredSummary } from "../store/rows.ts";
 import { Arrivals } from "./arrivals.ts";
 import { deferred, never } from "./deferred.ts";
 import type { Definition } from "./definition.ts";
@@ -11,7 +11,6 @@ import { type Mail, type Message, newMail, readMail } from "./mail.ts";
 import { documentBlobs, identityOf } from "./new-run.ts";
 import { RunView, summarize } from "./run-view.ts";
 import { Secrets } from "./secrets.ts";
-import type { Services } from "./services.ts";
 import type { Entry, RunResult, Summarizer, Vocabulary } from "./vocabulary.ts";
 
 /** Why a call in flight is told to stop. `writes` says whether writes are told too. */
@@ -55,6 +54,7 @@ export class OwnedRun<Event = unknown> extends RunView<Event> {
   private summaryChanged = false;
   private hasSlot = true;
   private left = false;
+  private nudged = false;
   private wakeFromRest: (() => void) | undefined;
 
   constructor(view: RunView<Event>, vocabulary: Vocabulary<Event>, tenure: Tenure) {
@@ -148,6 +148,11 @@ export class OwnedRun<Event = unknown> extends RunView<Event> {
     else this.arrivals.receive(mail);
   }
 
+  /** Takes waiting mail of one type out of turn, before `listen`. */
+  takeMail<Type extends Mail["type"]>(type: Type): Extract<Mail, { type: Type }> | undefined {
+    return this.arrivals.take(type) as Extract<Mail, { type: Type }> | undefined;
+  }
+
   interruptCalls(interruption: Interruption): void {
     for (const interrupt of [...this.calls]) interrupt(interruption);
   }
@@ -167,16 +172,23 @@ export class OwnedRun<Event = unknown> extends RunView<Event> {
     if (this.stopping) return this.park(0, true);
     const woken = deferred();
     this.wakeFromRest = woken.resolve;
+    this.nudged = false;
     this.arrivals.pause(woken.resolve);
     if (!this.arrivals.hasAny) await this.linger(woken.promise);
     if (this.stopping) return this.park(0, true);
-    if (!this.arrivals.hasAny && !this.halted) {
+    if (!this.arrivals.hasAny && !this.nudged && !this.halted) {
       if (await this.journal.release({ wakeAtMs: this.arrivals.nextAlarmAtMs ?? null })) this.leave();
       else await this.collectMail();
     }
     if (!this.hasSlot && !this.halted) await this.retakeSlot();
     if (this.halted) return never();
     this.arrivals.resume();
+  }
+
+  /** Makes a `rest` return, unless it has begun to park the run. */
+  nudge(): void {
+    this.nudged = true;
+    this.wakeFromRest?.();
   }
 
   /** Parks the run as blocked, with nothing appended. New mail or an explicit resume tries it again. */

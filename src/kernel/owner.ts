@@ -23,12 +23,12 @@ export function isProvablyDead(owner: string): boolean {
 }
 
 /** Where a process id means the same process. */
-function pidScope(): string {
+export function pidScope(): string {
   const boot = onLinux(() => readFileSync("/proc/sys/kernel/random/boot_id", "utf8").trim());
   return [hostname(), boot, onLinux(() => readlinkSync("/proc/self/ns/pid"))].join(" ");
 }
 
-function processState(pid: number): { isZombie: boolean; startedAt: string | undefined } | undefined {
+export function processState(pid: number): { isZombie: boolean; startedAt: string | undefined } | undefined {
   const stat = onLinux(() => readFileSync(`/proc/${pid}/stat`, "utf8"));
   // The command name comes before these fields and may itself hold spaces and brackets.
   const fields = stat?.slice(stat.lastIndexOf(")") + 2).split(" ");

@@ -69,7 +69,7 @@ export const PAYLOADS = {
     approval: optional(struct({ tool: string, input: json })),
   }),
   Resumed: struct({ input: json, seq: optional(position), actor: optional(string) }),
-  BudgetExceeded: struct({ budget, observed: f64, scope: optional(string) }),
+  BudgetExceeded: struct({ budget, observed: f64, scope: optional(string), call: optional(position) }),
   RunCompleted: struct({ output: json }),
   RunFailed: struct({ error: string, cause: optional(json) }),
   RunAbandoned: struct({

@@ -1,6 +1,7 @@
 import { setTimeout as delay } from "node:timers/promises";
-import { isKeelsonError, KeelsonError } from "../../log/errors.ts";
+import { isKeelsonError } from "../../log/errors.ts";
 import type { Change, Lease, Receipt } from "../changes.ts";
+import { storeClosed } from "../conditions.ts";
 import type { RunRow, StoredEntry, StoredMail, StoredRecord } from "../rows.ts";
 import type { DueQuery, RunQuery, Store, Tally } from "../store.ts";
 import { apply } from "./apply.ts";
@@ -186,9 +187,7 @@ class SqliteStore implements Store {
   }
 
   private async use<Result>(work: (database: Database) => Result): Promise<Result> {
-    if (this.closed) {
-      throw new KeelsonError("store_closed", { message: "The store has been closed.", hint: "Open a new engine." });
-    }
+    if (this.closed) throw storeClosed();
     try {
       return work(this.database);
     } catch (error) {

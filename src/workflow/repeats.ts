@@ -1,0 +1,101 @@
+import type { Repeat } from "../kernel/preview.ts";
+import { readHistory } from "../kernel/run-view.ts";
+import type { AgentEvent, PayloadOf } from "../log/agent/events.ts";
+import type { FlowEvent } from "../log/flow/events.ts";
+import type { RunRow } from "../store/rows.ts";
+import type { Store } from "../store/store.ts";
+import type { AgentEntry } from "./recording.ts";
+import { describeCommand } from "./roles.ts";
+import { readFailure } from "./tool-output.ts";
+import { agentVocabulary } from "./vocabulary.ts";
+
+/** `isOpen`: nothing says yet what became of it. */
+export type Hazard = Repeat & { isOpen: boolean };
+
+type Write = Pick<Hazard, "write" | "reason" | "isOpen"> & { runId?: string };
+
+export interface Rerun {
+  store: Store;
+  /** An edit can move a call or change its input, and so its derived key. Idempotent calls then count too. */
+  isEdited: boolean;
+}
+
+/**
+ * The writes that running a stretch of log again would repeat. Each is consented to by its position; those inside a
+ * child, at any depth, by the position at which that child was started.
+ */
+export async function findRepeats(entries: readonly AgentEntry[], rerun: Rerun): Promise<Hazard[]> {
+  const completions = completionsIn(entries);
+  const hazards: Hazard[] = [];
+  for (const { event, position } of entries) {
+    for (const { runId, ...write } of await writesOf(event, completions, rerun)) {
+      const place = runId === undefined ? `${position}` : `${position}, in child run ${runId}`;
+      hazards.push({ place, ...write, consent: `${position}`, allowed: false });
+    }
+  }
+  return hazards;
+}
+
+type Completions = Map<number, PayloadOf<"ToolCallCompleted">>;
+
+function completionsIn(entries: readonly AgentEntry[]): Completions {
+  return new Map(
+    entries.flatMap(({ event }) => (event.kind === "ToolCallCompleted" ? [[event.payload.seq, event.payload]] : [])),
+  );
+}
+
+async function writesOf(event: AgentEvent, completions: Completions, rerun: Rerun): Promise<Write[]> {
+  if (event.kind === "ChildStarted" || event.kind === "MapIterationStarted") {
+    const runId = event.payload.child_run;
+    const child = await rerun.store.run(runId);
+    return child ? writesIn(child, rerun) : [{ runId, write: "unknown", reason: "its log is gone", isOpen: false }];
+  }
+  if (event.kind !== "ToolCallRequested") return [];
+  const { effect, seq, idempotency_key: key } = event.payload;
+  const hasDeclaredKey = key?.startsWith(`${event.payload.tool}:`) === true;
+  const write = describeCommand(event);
+  if (effect === "idempotent" && rerun.isEdited && !hasDeclaredKey) {
+    return [{ write, reason: "the edit may give it another idempotency key", isOpen: false }];
+  }
+  if (effect !== "write") return [];
+  const completion = completions.get(seq);
+  const guard = hasDeclaredKey ? `; the key ${key} guards it if that stays the same` : "";
+  return [{ write, reason: `${describeFate(completion)}${guard}`, isOpen: completion === undefined }];
+}
+
+function describeFate(completion: PayloadOf<"ToolCallCompleted"> | undefined): string {
+  if (completion === undefined) return "it may have happened";
+  const failure = readFailure(completion.output);
+  if (failure === undefined) return "it has happened";
+  return failure.not_applied ? "it failed without happening" : "it failed, and may have happened";
+}
+
+async function writesIn(run: RunRow, rerun: Rerun): Promise<Write[]> {
+  const writes: Write[] = [];
+  if (run.vocabulary === agentVocabulary.name) {
+    const history = await readHistory(rerun.store, run, agentVocabulary);
+    const completions = completionsIn(history);
+    for (const { event } of history) for (const write of await writesOf(event, completions, rerun)) writes.push(write);
+  } else {
+    for (const write of await actionsIn(run, rerun.store)) writes.push(write);
+    const children = await rerun.store.runs({ parentId: run.id, oldestFirst: true, limit: Number.MAX_SAFE_INTEGER });
+    for (const child of children) for (const write of await writesIn(child, rerun)) writes.push(write);
+  }
+  // An abandoned run's doubt can no longer be settled, so it must not stand in the way for ever.
+  return writes.map((write) => ({ runId: run.id, ...write, isOpen: write.isOpen && run.status !== "abandoned" }));
+}
+
+/** A flow's log does not say which of its actions change something, so all of them count. */
+async function actionsIn(run: RunRow, store: Store): Promise<Write[]> {
+  const decode = (text: string): { position: number; atMs: number; event: FlowEvent } => ({
+    position: 0,
+    atMs: 0,
+    event: JSON.parse(text),
+  });
+  const isOpen = run.status === "needs_reconciliation";
+  return (await readHistory(store, run, { decode })).flatMap(({ event: { payload } }) =>
+    payload.type === "actionIntent"
+      ? [{ write: `action ${payload.actionName ?? payload.callId}`, reason: `the flow ${run.name} sent it`, isOpen }]
+      : [],
+  );
+}

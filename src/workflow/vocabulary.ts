@@ -1,0 +1,22 @@
+import type { Vocabulary } from "../kernel/vocabulary.ts";
+import { decodeOwnAgentEnvelope, encodeAgentEnvelope } from "../log/agent/codec.ts";
+import { AGENT_SCHEMA_VERSION, type AgentEvent } from "../log/agent/events.ts";
+import { formatTime, timeToMs } from "../log/agent/time.ts";
+import { AgentSummarizer } from "./summarizer.ts";
+
+export const agentVocabulary: Vocabulary<AgentEvent> = {
+  name: "agent",
+  encode: (run_id, { position, atMs, event }) =>
+    encodeAgentEnvelope({
+      run_id,
+      seq: position,
+      schema_version: AGENT_SCHEMA_VERSION,
+      recorded_at: formatTime(atMs),
+      event,
+    }),
+  decode(text) {
+    const { seq, recorded_at, event } = decodeOwnAgentEnvelope(text);
+    return { position: seq, atMs: timeToMs(recorded_at), event };
+  },
+  summarizer: () => new AgentSummarizer(),
+};
