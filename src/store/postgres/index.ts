@@ -1,0 +1,43 @@
+import type { Pool } from "pg";
+import type { Store } from "../store.ts";
+import { connect, type PostgresOptions } from "./connect.ts";
+import { needsMigration } from "./jobs.ts";
+import { FORMAT, migrate, readFormat } from "./migrations.ts";
+import { PostgresStore } from "./store.ts";
+
+export type { PostgresOptions };
+
+/**
+ * Opens a store that many machines can share. A pool that you pass stays yours: closing the store does not end it.
+ *
+ * @example
+ * const engine = await open({ store: await openPostgresStore(pool, { schema: "orders" }), definitions });
+ */
+export async function openPostgresStore(urlOrPool: string | Pool, options: PostgresOptions = {}): Promise<Store> {
+  const { database, jobs, notifications, migrate: mayMigrate } = await connect(urlOrPool, options);
+  const store = new PostgresStore(database, jobs, notifications);
+  try {
+    if (mayMigrate) await migrate(database);
+    else if ((await readFormat(database)) < FORMAT) throw needsMigration(database.label);
+    return store;
+  } catch (error) {
+    await store.close();
+    throw error;
+  }
+}
+
+/** Creates or upgrades a store and its job queues. Returns the format before (0 for none) and after. */
+export async function migratePostgresStore(
+  urlOrPool: string | Pool,
+  options: Pick<PostgresOptions, "schema"> = {},
+): Promise<{ from: number; to: number }> {
+  const { database, jobs } = await connect(urlOrPool, { ...options, migrate: true });
+  try {
+    const from = await migrate(database);
+    await jobs.prepare([]);
+    return { from, to: FORMAT };
+  } finally {
+    await jobs.close();
+    await database.close();
+  }
+}

@@ -1,0 +1,122 @@
+import { hash } from "node:crypto";
+import type { Clock, JobInsert, PgBoss } from "pg-boss";
+import { KeelsonError } from "../../log/errors.ts";
+import type { RunRow } from "../rows.ts";
+import type { Database, Session } from "./database.ts";
+import type { Draft } from "./draft.ts";
+import { explain } from "./faults.ts";
+
+/** The id is JSON text, because a job's data is jsonb, which cannot hold every string. */
+export interface RunJob {
+  run: string;
+}
+
+/** The shortest that pg-boss allows. A job whose worker misses it is delivered again. */
+export const HEARTBEAT_SECONDS = 10;
+const LATEST_DATE_MS = Date.UTC(9999, 0);
+
+const QUEUE_OPTIONS = {
+  heartbeatSeconds: HEARTBEAT_SECONDS,
+  expireInSeconds: 23 * 3600,
+  // A job is a reminder and never gives up. It is the kernel that parks a run which keeps killing its worker.
+  retryLimit: 2 ** 31 - 1,
+  retryDelay: 1,
+  retryBackoff: true,
+  retryDelayMax: 5,
+};
+
+// The housekeeping of pg-boss is no reason for a process to stay alive.
+const BACKGROUND_CLOCK: Clock = {
+  now: Date.now,
+  setTimeout: (work, ms) => setTimeout(work, ms).unref(),
+  clearTimeout: (timer) => clearTimeout(timer as NodeJS.Timeout),
+  setInterval: (work, ms) => setInterval(work, ms).unref(),
+  clearInterval: (timer) => clearInterval(timer as NodeJS.Timeout),
+};
+
+/** One pg-boss queue for each route, so a worker fetches only runs of the definitions that it has loaded. */
+export function queueOf(route: string): string {
+  return `${route.replace(/[^\w.-]/g, "_").slice(0, 60)}/${hash("sha256", route).slice(0, 12)}`;
+}
+
+/** The jobs that a batch calls for, by queue: one for each run that it gives a new wake time. */
+export function jobsFor(draft: Draft): Map<string, JobInsert<RunJob>[]> {
+  const jobs = new Map<string, JobInsert<RunJob>[]>();
+  for (const { row, before } of draft.runs.values()) {
+    if (row.wakeAtMs === null || (row.wakeAtMs === before?.wakeAtMs && row.epoch === before.epoch)) continue;
+    const queue = queueOf(row.route);
+    const queued = jobs.get(queue) ?? [];
+    queued.push(jobFor(row, row.wakeAtMs, draft.nowMs));
+    jobs.set(queue, queued);
+  }
+  return jobs;
+}
+
+function jobFor(run: RunRow, wakeAtMs: number, nowMs: number): JobInsert<RunJob> {
+  const job: JobInsert<RunJob> = { data: { run: JSON.stringify(run.id) } };
+  if (run.queue !== null) job.group = { id: hash("sha256", JSON.stringify([run.queue, run.queueKey])).slice(0, 16) };
+  if (wakeAtMs <= nowMs) return job;
+  // A run that goes back to sleep until the same time keeps the job that it has.
+  const id = hash("sha256", `${run.serial}/${wakeAtMs}`).slice(0, 32);
+  return { ...job, id, startAfter: new Date(Math.min(wakeAtMs, LATEST_DATE_MS)) };
+}
+
+/** pg-boss, on the store's pool and in a schema beside the store's. It starts when it is first needed. */
+export class Jobs {
+  readonly boss: PgBoss;
+  private readonly database: Database;
+  private readonly known = new Set<string>();
+
+  constructor(Boss: typeof PgBoss, database: Database, migrate: boolean) {
+    this.database = database;
+    this.boss = new Boss({
+      db: { executeSql: (text, values) => database.executeSql(text, values) },
+      schema: `${database.schema}_jobs`,
+      migrate,
+      clock: BACKGROUND_CLOCK,
+      supervise: false,
+      schedule: false,
+      registerInstance: false,
+      monitorIntervalSeconds: 2,
+      maintenanceIntervalSeconds: 3600,
+      openTelemetry: { enabled: false },
+    });
+    // Its own timers try again, and the store's next statement reports a fault that lasts.
+    this.boss.on("error", () => {});
+  }
+
+  knows(queue: string): boolean {
+    return this.known.has(queue);
+  }
+
+  /** Starts pg-boss and creates the queues. Not for use inside a transaction: it takes a connection of its own. */
+  async prepare(queues: string[]): Promise<void> {
+    try {
+      await this.boss.start();
+      for (const queue of queues) {
+        if (this.known.has(queue)) continue;
+        await this.boss.createQueue(queue, QUEUE_OPTIONS);
+        this.known.add(queue);
+      }
+    } catch (error) {
+      throw /^pg-boss (is not installed|database requires)/.test((error as Error).message)
+        ? needsMigration(this.database.label)
+        : explain(error, this.database.label);
+    }
+  }
+
+  async enqueue(session: Session, jobs: Map<string, JobInsert<RunJob>[]>): Promise<void> {
+    for (const [queue, queued] of jobs) await this.boss.insert(queue, queued, { db: session });
+  }
+
+  close(): Promise<void> {
+    return this.boss.stop({ graceful: false });
+  }
+}
+
+export function needsMigration(label: string): KeelsonError {
+  return new KeelsonError("store_outdated", {
+    message: `The store ${label} needs a migration, and was opened with migrate=false.`,
+    hint: "Run `keelson migrate` on it first.",
+  });
+}

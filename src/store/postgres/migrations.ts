@@ -1,0 +1,163 @@
+import { KeelsonError } from "../../log/errors.ts";
+import { type Database, lockKey, type Session } from "./database.ts";
+
+/** Step N brings a store to format N + 1. Released steps never change; a new format is a new step. */
+const MIGRATIONS = [
+  `CREATE TABLE keelson.keelson_format (format integer NOT NULL);
+   INSERT INTO keelson.keelson_format VALUES (0);
+   CREATE SEQUENCE keelson.serials;
+   CREATE SEQUENCE keelson.mail_ids;
+
+   -- An append changes no indexed column, so with room on its page it touches no index.
+   CREATE TABLE keelson.runs (
+     serial bigint PRIMARY KEY, created_at bigint NOT NULL, updated_at bigint NOT NULL, wake_at bigint,
+     lease_until bigint, tokens bigint NOT NULL, cost_usd float8 NOT NULL,
+     length integer NOT NULL, epoch integer NOT NULL, owned_from integer NOT NULL,
+     id text COLLATE "C" NOT NULL UNIQUE, kind text NOT NULL, vocabulary text NOT NULL,
+     parent_id text COLLATE "C", root_id text COLLATE "C" NOT NULL, queue text COLLATE "C", queue_key text,
+     head text NOT NULL, owner text COLLATE "C", status text COLLATE "C" NOT NULL, name text COLLATE "C" NOT NULL,
+     definition text NOT NULL, key text NOT NULL, route text COLLATE "C" NOT NULL,
+     request_ids text NOT NULL, labels text NOT NULL, detail text NOT NULL, result text
+   ) WITH (fillfactor = 70, autovacuum_vacuum_scale_factor = 0.02);
+   CREATE INDEX runs_by_status ON keelson.runs (status, serial);
+   CREATE INDEX runs_by_name ON keelson.runs (name, serial);
+   CREATE INDEX runs_by_parent ON keelson.runs (parent_id) WHERE parent_id IS NOT NULL;
+   CREATE INDEX runs_by_root ON keelson.runs (root_id, status) WHERE parent_id IS NOT NULL;
+   CREATE INDEX runs_asking ON keelson.runs (serial) WHERE request_ids <> '[]';
+   CREATE INDEX runs_due ON keelson.runs (route, coalesce('=' || queue, ''), wake_at, serial) WHERE wake_at IS NOT NULL;
+   CREATE INDEX runs_sleeping ON keelson.runs (wake_at) WHERE wake_at > 0;
+   CREATE INDEX runs_owned ON keelson.runs (owner) WHERE owner IS NOT NULL;
+
+   CREATE TABLE keelson.labels (digest text COLLATE "C" NOT NULL, run bigint NOT NULL, PRIMARY KEY (digest, run));
+   CREATE INDEX labels_by_run ON keelson.labels (run);
+
+   CREATE TABLE keelson.entries (
+     run bigint NOT NULL, position integer NOT NULL, hash bytea NOT NULL, text text NOT NULL, PRIMARY KEY (run, position)
+   );
+
+   -- An index entry has a size limit and users' keys have none, so only their start is indexed.
+   CREATE TABLE keelson.mail (
+     id bigint PRIMARY KEY, run bigint NOT NULL, pending boolean NOT NULL, key text COLLATE "C", body text NOT NULL
+   );
+   CREATE INDEX mail_by_key ON keelson.mail (run, left(key, 500));
+   CREATE INDEX mail_pending ON keelson.mail (run) WHERE pending;
+
+   CREATE TABLE keelson.records (key text COLLATE "C" NOT NULL, version bigint NOT NULL, run_id text, value text NOT NULL);
+   CREATE UNIQUE INDEX records_by_key ON keelson.records (left(key, 500), hashtextextended(key, 0));
+   CREATE INDEX records_by_run ON keelson.records (run_id) WHERE run_id IS NOT NULL;
+
+   CREATE TABLE keelson.blobs (hash text COLLATE "C" PRIMARY KEY, bytes bytea NOT NULL);
+   CREATE TABLE keelson.blob_holders (
+     run_id text COLLATE "C" NOT NULL, hash text COLLATE "C" NOT NULL, PRIMARY KEY (run_id, hash)
+   );
+   CREATE INDEX blob_holders_by_hash ON keelson.blob_holders (hash);
+
+   -- Plain appends, one to each index of the first six arrays, in the order in which their runs are to be locked.
+   -- Returns a letter for each: y if it was stored, n if it was fenced.
+   CREATE FUNCTION keelson.append(
+     serials bigint[], epochs integer[], starts integer[], counts integer[], times bigint[], notes json[],
+     hashes text[], texts text[]
+   ) RETURNS text LANGUAGE plpgsql SET enable_seqscan = off SET plan_cache_mode = force_generic_plan SET jit = off AS $$
+   DECLARE
+     stored text := '';
+     passed integer := 0;
+     note json;
+     last_hash text;
+     entry_runs bigint[];
+     entry_positions integer[];
+   BEGIN
+     IF current_setting('synchronous_commit') = 'off' THEN PERFORM set_config('synchronous_commit', 'on', true); END IF;
+     -- Assignment expands an array, after which a subscript no longer walks it from the start.
+     hashes := hashes; notes := notes;
+     entry_runs := array_fill(NULL::bigint, ARRAY[cardinality(texts)]);
+     entry_positions := array_fill(NULL::integer, ARRAY[cardinality(texts)]);
+     FOR n IN 1 .. cardinality(serials) LOOP
+       last_hash := CASE WHEN counts[n] > 0 THEN hashes[passed + counts[n]] END;
+       UPDATE keelson.runs SET length = length + counts[n], head = coalesce(last_hash, head), updated_at = times[n]
+       WHERE serial = serials[n] AND epoch = epochs[n] AND length = starts[n] AND coalesce(owner, '') <> '';
+       IF FOUND THEN
+         stored := stored || 'y';
+         FOR k IN 1 .. counts[n] LOOP
+           entry_runs[passed + k] := serials[n];
+           entry_positions[passed + k] := starts[n] + k - 1;
+         END LOOP;
+         note := notes[n];
+         IF note -> 'summary' IS NOT NULL THEN
+           UPDATE keelson.runs SET (name, definition, key, route, request_ids, tokens, cost_usd, detail) = (
+             SELECT s.name, s.definition, s.key, s.route, s.request_ids, s.tokens, s.cost_usd, s.detail
+             FROM json_populate_record(NULL::keelson.runs, note -> 'summary') AS s
+           ) WHERE serial = serials[n];
+         END IF;
+         IF note -> 'consume' IS NOT NULL THEN
+           WITH consumed AS (SELECT ARRAY(SELECT json_array_elements_text(note -> 'consume')::bigint) AS ids),
+             dropped AS (DELETE FROM keelson.mail USING consumed WHERE id = ANY (ids) AND key IS NULL)
+           UPDATE keelson.mail SET pending = false FROM consumed WHERE id = ANY (ids) AND key IS NOT NULL;
+         END IF;
+       ELSE
+         stored := stored || 'n';
+       END IF;
+       passed := passed + counts[n];
+     END LOOP;
+     INSERT INTO keelson.entries SELECT e.run, e.position, decode(e.hash, 'hex'), e.text
+     FROM unnest(entry_runs, entry_positions, hashes, texts) AS e (run, position, hash, text) WHERE e.run IS NOT NULL;
+     RETURN stored;
+   END $$;`,
+];
+
+export const FORMAT = MIGRATIONS.length;
+
+interface Survey {
+  encoding: string;
+  hasSchema: boolean;
+  tables: number;
+  marked: boolean;
+}
+
+async function survey(session: Session, schema: string): Promise<Survey> {
+  const [found] = await session.rows<Survey>(
+    `SELECT current_setting('server_encoding') AS encoding, count(n.oid) > 0 AS "hasSchema", count(c.oid) AS tables,
+       count(*) FILTER (WHERE relname = 'keelson_format') > 0 AS marked
+     FROM pg_namespace n LEFT JOIN pg_class c ON c.relnamespace = n.oid WHERE nspname = $1`,
+    schema,
+  );
+  return found as Survey;
+}
+
+/** Reads only, so a schema that is refused stays as it was. 0 means that there is no store yet. */
+export async function readFormat(database: Database, session: Session = database): Promise<number> {
+  const { encoding, tables, marked } = await survey(session, database.schema);
+  if (encoding !== "UTF8") {
+    throw new KeelsonError("store_foreign", {
+      message: `The database of ${database.label} is encoded in ${encoding}, which cannot hold all text.`,
+      hint: "Use a database created with ENCODING 'UTF8'.",
+    });
+  }
+  if (!marked) {
+    if (tables === 0) return 0;
+    throw new KeelsonError("store_foreign", {
+      message: `${database.label} holds tables, but is not a Keelson store.`,
+      hint: "Give Keelson a schema of its own with ?schema=NAME. This one is unchanged.",
+    });
+  }
+  const [{ format } = { format: 0 }] = await session.rows<{ format: number }>("TABLE keelson.keelson_format");
+  if (format <= FORMAT) return format;
+  throw new KeelsonError("store_too_new", {
+    message: `The store ${database.label} has format ${format}; this Keelson reads up to ${FORMAT}.`,
+    hint: "Upgrade Keelson. The store is unchanged.",
+  });
+}
+
+/** Returns the format that it found. */
+export async function migrate(database: Database): Promise<number> {
+  if ((await readFormat(database)) === FORMAT) return FORMAT;
+  return database.transaction(async (session) => {
+    await session.executeSql(database.qualify(`SELECT pg_advisory_xact_lock(${lockKey("'migrate'")})`));
+    // Another process may have migrated while this one waited for the lock.
+    const format = await readFormat(database, session);
+    // IF NOT EXISTS would demand the right to create schemas even of a role that was given this one.
+    if (!(await survey(session, database.schema)).hasSchema) await session.rows(`CREATE SCHEMA "${database.schema}"`);
+    for (const step of MIGRATIONS.slice(format)) await session.executeSql(database.qualify(step));
+    await session.rows("UPDATE keelson.keelson_format SET format = $1", FORMAT);
+    return format;
+  });
+}
