@@ -17,7 +17,7 @@ import {
 } from "./store-conformance-kit.ts";
 
 const AWKWARD = [
-  "nul \u0000 and \u00020 and \u0002",
+  "controls \u0001 and \u00020 and \u0002",
   `'"\\ {a,"b"} $1 %_ ? keelson.runs`,
   "NULL",
   "é 日本 🙂 \u2028\r\n\t",
@@ -161,6 +161,13 @@ export const DATA_CHECKS: Checks = {
       assertHas((await store.raw.mail(text))[0], { key: text });
       assertSame(await store.raw.records(text), [{ key: text, value: text, version: 1, runId: text }]);
     }
+  },
+
+  async "a NUL does not cut a name short"(store) {
+    await store.stored({ type: "create", run: newRun("r"), records: [{ key: "k", value: "v" }] });
+    assert.deepEqual([await store.raw.run("r\0x"), await store.raw.record("k\0x")], [undefined, undefined]);
+    assert.deepEqual(await store.ids({ name: "job\0x" }), []);
+    await store.expect(["missing", "ok"], [post("r\0x", null), write({ key: "k\0x", value: "w", ifVersion: 0 })]);
   },
 
   async "long keys that differ only at the end stay apart"(store) {
