@@ -1,0 +1,75 @@
+import type { RunRequest, RunState } from "../engine/state.ts";
+import type { Json } from "../log/json/value.ts";
+import { showWire } from "../log/value-codec-show.ts";
+import { hasEnded } from "../store/rows.ts";
+import type { Cli } from "./cli.ts";
+import { exampleAnswers } from "./example-answer.ts";
+import type { Line } from "./output.ts";
+import { indented, shorten, showTime } from "./text.ts";
+
+/** A command that moves a run on, and when to choose it. */
+export interface Move {
+  command: string;
+  when?: string;
+}
+
+export function movesFor(cli: Cli, runId: string, request: RunRequest): Move[] {
+  const move = (verb: string, when: string | undefined, ...flags: string[]): Move => ({
+    command: cli.commandOn(verb, [runId], "--request", request.id, ...flags),
+    when,
+  });
+  const answer = (value: Json): Move => move("resume", undefined, "--input", JSON.stringify(value));
+  if (request.kind === "doubt") {
+    return [
+      move("resolve", "if it happened (give its result in place of null)", "--output", "null"),
+      move("resolve", "if it did not happen, to send it again", "--retry"),
+      move("resolve", "if it failed", "--error", "It failed."),
+    ];
+  }
+  if (request.kind !== "budget") return exampleAnswers(request.schema).map(answer);
+  const { budget, limit = 0, observed = 0 } = request.details ?? {};
+  const amount = Math.max(Number(limit), Number(observed)) || 1;
+  return [answer({ extend: { [budget === "wall_time" ? "wall_time_seconds" : String(budget)]: amount } })];
+}
+
+/** For a run that no request holds up. */
+export function movesWithoutRequest(cli: Cli, run: RunState): Move[] {
+  if (run.imported || hasEnded(run.status) || run.status === "running") return [];
+  const resume = cli.commandOn("resume", run.source ? [run.id] : [run.id, "FILE"]);
+  const signal = /^Waiting for the signal "(.*)"\.$/s.exec(run.reason ?? "")?.[1];
+  const moves: Move[] = signal === undefined ? [] : [{ command: cli.commandOn("signal", [run.id, signal]) }];
+  if (run.blocked?.code === "divergence") {
+    const path = String(Object(run.source).path ?? "FILE");
+    moves.push({ command: cli.commandOn("resume", [run.id, path], "--preview"), when: "to see what the edit changes" });
+  }
+  if (run.status === "waiting" && run.wakeAtMs !== undefined) {
+    return [...moves, { command: resume, when: `from ${showTime(run.wakeAtMs)}, or now with --wait` }];
+  }
+  return signal === undefined ? [...moves, { command: resume }] : moves;
+}
+
+export function describeRequest(request: RunRequest, moves: Move[]): Line[] {
+  const { id, kind, reason, details = {}, deadlineAtMs, schema } = request;
+  const [first, ...rest] = indented(reason);
+  const facts = [
+    details.tool !== undefined && `${details.tool} ${showWire(details.input ?? null)}`,
+    details.step !== undefined && `at ${details.step}`,
+    details.presents != null && showWire(details.presents),
+    deadlineAtMs !== undefined && `Open until ${showTime(deadlineAtMs)}.`,
+    kind === "question" && `The answer must fit ${shorten(JSON.stringify(schema), 400)}`,
+  ];
+  return [
+    { text: `${id}: ${first?.trimStart()}`, tone: "yellow" },
+    ...rest,
+    ...facts.flatMap((fact) => (fact ? [`  ${fact}`] : [])),
+    ...describeMoves(moves),
+  ];
+}
+
+/** A command has a line to itself, so that it can be copied whole. */
+export function describeMoves(moves: Move[]): Line[] {
+  return moves.flatMap(({ command, when }): Line[] => [
+    ...(when === undefined ? [] : [{ text: `    # ${when}`, tone: "dim" as const }]),
+    { text: `    ${command}`, tone: "bold" },
+  ]);
+}

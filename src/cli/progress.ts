@@ -1,0 +1,87 @@
+import type { RunEvent } from "../engine/events.ts";
+import type { Run } from "../engine/handle.ts";
+import type { TokenPart } from "../engine/tokens.ts";
+import { EventLines, widthOf } from "./event-lines.ts";
+import type { Output } from "./output.ts";
+
+const MARGIN = "              ";
+
+/** Shows a run's events and its models' text as they come. `finish` shows the events that are still missing. */
+export function showProgress(
+  output: Output,
+  run: Run,
+  { from, withTokens }: { from: number; withTokens: boolean },
+): { finish(): Promise<void> } {
+  const view = new ProgressView(output, from);
+  const over = new AbortController();
+  const showEvents = async (follow: boolean): Promise<void> => {
+    for await (const event of run.events({ from: view.next, ...(follow && { follow, signal: over.signal }) }))
+      view.event(event);
+  };
+  const showTokens = async (): Promise<void> => {
+    for await (const part of run.tokens({ signal: over.signal })) view.token(part);
+  };
+  // Whatever keeps these from reading also fails the wait for the run, which reports it.
+  const watching = Promise.allSettled([showEvents(true), withTokens && showTokens()]);
+  return {
+    async finish(): Promise<void> {
+      over.abort();
+      await watching;
+      await showEvents(false).catch(() => {});
+      view.endText();
+    },
+  };
+}
+
+/** Merges two streams that arrive in no common order: text is shown between its call's intent and its outcome. */
+class ProgressView {
+  /** The position of the next event to show. */
+  next: number;
+  readonly #output: Output;
+  readonly #from: number;
+  readonly #lines = new EventLines(widthOf(process.stderr));
+  readonly #settled = new Set<number>();
+  #early: TokenPart[] = [];
+  /** The call whose text has the cursor in the middle of a line. */
+  #writing: number | undefined;
+
+  constructor(output: Output, from: number) {
+    this.#output = output;
+    this.next = this.#from = from;
+  }
+
+  event(entry: RunEvent): void {
+    const { event } = entry;
+    if ("kind" in event && (event.kind === "ModelCallCompleted" || event.kind === "ModelCallFailed")) {
+      this.#settled.add(event.payload.seq);
+    }
+    this.endText();
+    this.#output.note(this.#lines.describe(entry));
+    this.next = entry.position + 1;
+    const held = this.#early;
+    this.#early = [];
+    for (const part of held) this.token(part);
+  }
+
+  token(part: TokenPart): void {
+    if (part.call < this.#from || this.#settled.has(part.call)) return;
+    if (part.call >= this.next) this.#early.push(part);
+    else if (part.type === "text") this.#write(part.call, part.delta);
+    else if (part.type === "drop" && this.#writing === part.call)
+      this.#write(part.call, " [dropped: this attempt failed]\n");
+  }
+
+  endText(): void {
+    if (this.#writing !== undefined) this.#output.note("");
+    this.#writing = undefined;
+  }
+
+  #write(call: number, text: string): void {
+    for (const [at, piece] of text.split(/\r?\n/).entries()) {
+      if (at > 0 || this.#writing !== call) this.endText();
+      if (piece === "") continue;
+      this.#output.notePiece(`${this.#writing === undefined ? MARGIN : ""}${piece.replaceAll("\t", "  ")}`);
+      this.#writing = call;
+    }
+  }
+}
