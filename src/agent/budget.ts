@@ -1,7 +1,6 @@
 import { type Duration, toMs } from "../kernel/duration.ts";
 import type { BudgetAmounts } from "../log/agent/budget.ts";
 import { KeelsonError } from "../log/errors.ts";
-import type { JsonObject } from "../log/json/value.ts";
 import { refuseUnknownKeys } from "./settings.ts";
 
 /** Limits on model calls. A run that reaches one parks until a person raises it. */
@@ -17,24 +16,6 @@ export interface Budget {
 
 /** A budget as it is stored. */
 export type Limits = Partial<BudgetAmounts>;
-
-/** What answers a BudgetExceeded. */
-export const RAISE_SCHEMA: JsonObject = {
-  type: "object",
-  properties: {
-    extend: {
-      type: "object",
-      properties: {
-        steps: { type: "integer", minimum: 0 },
-        tokens: { type: "integer", minimum: 0 },
-        cost_usd: { type: "number", minimum: 0 },
-        wall_time_seconds: { type: "number", minimum: 0 },
-      },
-      additionalProperties: false,
-    },
-  },
-  additionalProperties: false,
-};
 
 /** Throws `invalid_budget`. */
 export function toLimits(budget: Budget): Limits {

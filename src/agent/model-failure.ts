@@ -9,6 +9,8 @@ export interface ModelFailure {
   retryAfterMs?: number;
   /** Whether the provider may have worked on the request, and so may bill it. */
   billable: boolean;
+  /** The fault is in this process's setup, so the run is blocked until that is put right. */
+  blocks?: boolean;
 }
 
 /** The fields of the AI SDK's call and stream errors. */
@@ -20,16 +22,25 @@ interface ProviderError {
 }
 
 const UNREACHABLE = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|ENETUNREACH|EHOSTUNREACH|UND_ERR_CONNECT_TIMEOUT)$/;
+const SETUP_FAULTS = ["missing_api_key", "missing_package", "invalid_endpoint"];
 const LONGEST_RETRY_AFTER_MS = 86_400_000;
 const LONGEST_MESSAGE = 1000;
 
 export function readFailure(thrown: unknown, modelId: string, nowMs: number): ModelFailure {
-  if (isKeelsonError(thrown)) return { error: thrown, retryable: false, billable: false };
+  if (isKeelsonError(thrown))
+    return { error: thrown, retryable: false, billable: false, blocks: SETUP_FAULTS.includes(thrown.code) };
   const { statusCode, isRetryable, responseHeaders, url } = (thrown ?? {}) as ProviderError;
   const refused = statusCode !== undefined && statusCode >= 400;
   const unreachable = causeChain(thrown).some((link) => UNREACHABLE.test(String((link as { code?: unknown })?.code)));
   const lost = leavesDoubt(thrown);
   const said = describeError(thrown).slice(0, LONGEST_MESSAGE);
+  if (statusCode === 401 || (thrown instanceof Error && thrown.name === "AI_LoadAPIKeyError")) {
+    const error = new KeelsonError(statusCode === 401 ? "api_key_refused" : "missing_api_key", {
+      message: `The model "${modelId}" has no API key that works: ${said}`,
+      hint: "Set the key (an agent file names its variable in api_key_env), then resume the run.",
+    });
+    return { error, retryable: false, billable: false, blocks: true };
+  }
   return {
     error: new KeelsonError("model_failed", {
       message: `The call to the model "${modelId}" failed${refused ? ` with status ${statusCode}` : ""}: ${said}`,
@@ -46,7 +57,7 @@ export function readFailure(thrown: unknown, modelId: string, nowMs: number): Mo
 function hintFor(status: number | undefined, unreachable: boolean): string {
   const then = "Then fork the run: its finished calls are kept.";
   if (unreachable) return `Check the model's base URL and that its server is up. ${then}`;
-  if (status === 401 || status === 403) return `Check the API key (api_key_env in an agent file). ${then}`;
+  if (status === 403) return `Check that the API key may use this model. ${then}`;
   if (status === 404) return `Check the model's name and base URL. ${then}`;
   return `Remove the cause, or allow more attempts. ${then}`;
 }

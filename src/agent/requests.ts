@@ -22,6 +22,8 @@ export interface DigestedRequest {
 }
 
 const LARGE_RESULT_CHARACTERS = 256 * 1024;
+// Providers add instructions of their own to a request that offers tools.
+const TOOL_PREAMBLE_TOKENS = 600;
 
 /**
  * The model requests of one run. Each mostly repeats the one before it, so this hashes, records and sizes only what is
@@ -74,10 +76,10 @@ export class Requests {
   }
 
   /** No tokenizer makes more than a token of a byte; what an earlier request held has been counted already. */
-  inputCeiling({ headDigest, prefixes }: DigestedRequest): number {
+  inputCeiling({ head, headDigest, prefixes }: DigestedRequest): number {
     const bytes = prefixes.at(-1)?.bytes ?? 0;
     const known = prefixes.findLast(({ hash }) => this.#counted.has(headDigest.hash + hash));
-    if (known === undefined) return headDigest.bytes + bytes;
+    if (known === undefined) return headDigest.bytes + bytes + (head.tools?.length ? TOOL_PREAMBLE_TOKENS : 0);
     return (this.#counted.get(headDigest.hash + known.hash) ?? 0) + bytes - known.bytes;
   }
 

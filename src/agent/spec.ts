@@ -1,4 +1,6 @@
 import type { Effect } from "../kernel/effect.ts";
+import type { RunView } from "../kernel/run-view.ts";
+import type { BudgetDeclaration } from "../log/agent/budget.ts";
 import { compareCodePoints, hashJson } from "../log/json/canonical.ts";
 import { type ExactNumber, float } from "../log/json/number.ts";
 import type { JsonObject } from "../log/json/value.ts";
@@ -13,6 +15,8 @@ export type ToolSpec = {
   output_schema?: JsonObject;
 };
 
+type StoredPrices = { input_per_mtok: number; output_per_mtok: number; [cached: string]: number };
+
 /** The part of an agent that is data. It is stored by its hash, and governs a run whatever is deployed later. */
 export type AgentSpec = {
   model: string;
@@ -23,9 +27,8 @@ export type AgentSpec = {
     max_tokens: number | null;
     max_cost_usd: number | null;
     max_wall_time_seconds: number | null;
-    hard?: true;
   };
-  pricing: Record<string, number> | null;
+  pricing: StoredPrices | null;
   output_schema?: JsonObject;
 };
 
@@ -34,12 +37,11 @@ interface SpecParts {
   instructions?: string;
   tools: ToolSpec[];
   limits: Limits;
-  hard?: boolean;
   pricing?: Pricing;
   outputSchema?: JsonObject;
 }
 
-export function toSpec({ model, instructions, tools, limits, hard, pricing, outputSchema }: SpecParts): AgentSpec {
+export function toSpec({ model, instructions, tools, limits, pricing, outputSchema }: SpecParts): AgentSpec {
   return {
     model,
     system_prompt: instructions ?? null,
@@ -49,14 +51,13 @@ export function toSpec({ model, instructions, tools, limits, hard, pricing, outp
       max_tokens: limits.tokens ?? null,
       max_cost_usd: limits.cost_usd ?? null,
       max_wall_time_seconds: limits.wall_time_seconds ?? null,
-      ...(hard && { hard }),
     },
     pricing: pricing ? storedPrices(pricing) : null,
     ...(outputSchema && { output_schema: outputSchema }),
   };
 }
 
-function storedPrices(pricing: Pricing): Record<string, number> {
+function storedPrices(pricing: Pricing): StoredPrices {
   return {
     input_per_mtok: pricing.inputPerMtok,
     output_per_mtok: pricing.outputPerMtok,
@@ -65,8 +66,13 @@ function storedPrices(pricing: Pricing): Record<string, number> {
   };
 }
 
-export function limitsOf({ budgets }: AgentSpec): Limits {
+export async function readSpec(run: Pick<RunView, "document">, hash: string): Promise<AgentSpec> {
+  return JSON.parse(await run.document(hash));
+}
+
+export function limitsOf({ budgets, pricing }: AgentSpec): BudgetDeclaration {
   return {
+    pricing: pricing ?? undefined,
     steps: budgets.max_steps ?? undefined,
     tokens: budgets.max_tokens ?? undefined,
     cost_usd: budgets.max_cost_usd ?? undefined,

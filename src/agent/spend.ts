@@ -15,7 +15,7 @@ export interface Pricing {
 }
 
 /** What one attempt at a model call is charged, in the fields of its event. */
-export type Spend = { usage: TokenUsage; cost_usd?: number };
+export type Charge = { usage: TokenUsage; cost_usd?: number };
 
 const MAX_U32 = 2 ** 32 - 1;
 const PRICES = ["inputPerMtok", "outputPerMtok", "cacheReadPerMtok", "cacheWritePerMtok"] as const;
@@ -40,7 +40,7 @@ export function unpricedModel(modelId: string): KeelsonError {
 }
 
 /** What a reply cost. A count that the provider left out is taken from `ceiling`, so that it is never free. */
-export function spendOf(reported: LanguageModelV4Usage, ceiling: TokenUsage, pricing: Pricing | undefined): Spend {
+export function spendOf(reported: LanguageModelV4Usage, ceiling: TokenUsage, pricing: Pricing | undefined): Charge {
   const { total, cacheRead = 0, cacheWrite = 0 } = reported.inputTokens;
   const usage = {
     input_tokens: toU32(total ?? ceiling.input_tokens),
@@ -54,12 +54,12 @@ export function spendOf(reported: LanguageModelV4Usage, ceiling: TokenUsage, pri
 }
 
 /** The most that a call of this size can cost: all of its input at the dearest rate. */
-export function worstSpend(usage: TokenUsage, pricing: Pricing | undefined): Spend {
+export function worstSpend(usage: TokenUsage, pricing: Pricing | undefined): Charge {
   if (pricing === undefined) return { usage };
   const input_per_mtok = Math.max(pricing.inputPerMtok, pricing.cacheWritePerMtok ?? 0, pricing.cacheReadPerMtok ?? 0);
   return { usage, cost_usd: costUsd(usage, { input_per_mtok, output_per_mtok: pricing.outputPerMtok }) };
 }
 
-export function toU32(count: number): number {
+function toU32(count: number): number {
   return Math.min(MAX_U32, Math.max(0, Math.ceil(count) || 0));
 }

@@ -96,3 +96,12 @@ function partsOf(block: LanguageModelV4Content, index: number): Part[] {
     { type: `${type}-end`, id, ...closing },
   ];
 }
+
+export function toStream(parts: readonly Part[]): ReadableStream<Part> {
+  return new ReadableStream({
+    start(controller): void {
+      for (const part of parts) controller.enqueue(part);
+      controller.close();
+    },
+  });
+}

@@ -6,7 +6,7 @@ import type {
   LanguageModelV4Message,
   LanguageModelV4StreamPart,
 } from "@ai-sdk/provider";
-import { toStreamParts } from "../agent/stream-parts.ts";
+import { toStream, toStreamParts } from "../agent/stream-parts.ts";
 import { KeelsonError } from "../log/errors.ts";
 
 /** One reply of the model. A string is a reply with only text. */
@@ -64,13 +64,7 @@ export function scriptedModel(
       const parts = toStreamParts(await generate(request)).flatMap<LanguageModelV4StreamPart>((part) =>
         part.type === "text-delta" ? part.delta.split(/(?<=\s)/).map((delta) => ({ ...part, delta })) : part,
       );
-      const stream = new ReadableStream({
-        start(controller): void {
-          for (const part of parts) controller.enqueue(part);
-          controller.close();
-        },
-      });
-      return { stream };
+      return { stream: toStream(parts) };
     },
   };
 }

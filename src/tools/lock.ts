@@ -56,7 +56,7 @@ function fieldsOf(value: Json | undefined): Map<string, Json> | undefined {
   return isJsonObject(value) || Array.isArray(value) ? new Map(Object.entries(value)) : undefined;
 }
 
-function describeDrift({ name, path, locked, live }: Drift): string {
+export function describeDrift({ name, path, locked, live }: Drift): string {
   const place = path === "" ? escaped(name) : `${escaped(name)}: ${escaped(path)}`;
   if (live === undefined) return `- ${place} is gone`;
   if (locked === undefined) return `+ ${place} is new${path === "" ? "" : `: ${shown(live)}`}`;

@@ -7,8 +7,20 @@ export type Environment = Readonly<Record<string, string | undefined>>;
 const ANTHROPIC_URL = "https://api.anthropic.com";
 const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
 
-/** The model that an agent file names. Throws for a missing key or provider package, before anything is sent. */
-export async function openModel({ model, llm }: AgentFile, env: Environment): Promise<LanguageModelV4> {
+/** The model that an agent file names. A missing key or package is refused now, or else at the first call. */
+export async function openModel(file: AgentFile, env: Environment, now: boolean): Promise<LanguageModelV4> {
+  if (now) return connect(file, env);
+  return {
+    specificationVersion: "v4",
+    provider: file.llm.provider ?? "anthropic",
+    modelId: file.model,
+    supportedUrls: {},
+    doGenerate: async (request) => (await connect(file, env)).doGenerate(request),
+    doStream: async (request) => (await connect(file, env)).doStream(request),
+  };
+}
+
+async function connect({ model, llm }: AgentFile, env: Environment): Promise<LanguageModelV4> {
   const url = baseUrl(llm, env);
   const apiKey = findKey(llm, url, env);
   const baseURL = url.href.replace(/\/$/, "");

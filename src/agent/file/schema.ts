@@ -95,7 +95,6 @@ const agentFile = table({
     tokens: unset(count),
     cost_usd: unset(amount),
     wall_time_seconds: unset(amount),
-    hard: z.boolean().optional(),
   }).prefault({}),
   pricing: unset(
     table({

@@ -1,0 +1,114 @@
+import type { LanguageModelV4ToolCall, LanguageModelV4ToolResultOutput } from "@ai-sdk/provider";
+import { type Definition, isDefinition } from "../kernel/definition.ts";
+import { NotApplied } from "../kernel/effect-errors.ts";
+import type { PayloadOf } from "../log/agent/events.ts";
+import { describeError, isKeelsonError } from "../log/errors.ts";
+import type { Json } from "../log/json/value.ts";
+import { fromWire, toWire } from "../log/value-codec.ts";
+import type { Tool } from "../tools/tool.ts";
+import { outputOf, runChild } from "../workflow/child.ts";
+import type { Runtime } from "../workflow/runtime.ts";
+import { argumentsOf, FailureNotes, toolOutput } from "./conversation.ts";
+import { callForModel, describeDenial, describeEdit } from "./model-tools.ts";
+import { fromArguments, offeredName } from "./offers.ts";
+import type { ToolSpec } from "./spec.ts";
+
+export type Output = LanguageModelV4ToolResultOutput;
+type Ending = { output: Output } | { error: string; note?: string | undefined };
+type Intents = Map<string, PayloadOf<"ToolCallRequested">>;
+
+/** Runs the tool calls of an agent's turns. The spec says what was offered; what is deployed now carries it out. */
+export class TurnTools {
+  private readonly runtime: Runtime;
+  private readonly deployed: ReadonlyMap<string, Tool | Definition>;
+  private readonly notes = new FailureNotes();
+
+  constructor(runtime: Runtime, deployed: ReadonlyMap<string, Tool | Definition>) {
+    this.runtime = runtime;
+    this.deployed = deployed;
+  }
+
+  /** All calls run at once, and each gets exactly one result. It rejects only when the run is cancelled. */
+  async run(calls: readonly LanguageModelV4ToolCall[], offered: readonly ToolSpec[]): Promise<Output[]> {
+    const intents = this.recordedIntents();
+    const endings = await Promise.all(calls.map((call) => this.runOne(call, offered, intents)));
+    return endings.map((ending, at): Output => {
+      const name = String(calls[at]?.toolName);
+      if ("output" in ending) {
+        this.notes.succeeded(name);
+        return ending.output;
+      }
+      return { type: "error-text", value: [ending.note, this.notes.failed(name, ending.error)].join("\n").trim() };
+    });
+  }
+
+  private async runOne(call: LanguageModelV4ToolCall, offered: readonly ToolSpec[], intents: Intents): Promise<Ending> {
+    const { toolName, toolCallId } = call;
+    const spec = offered.find(({ name }) => offeredName(name) === toolName);
+    if (spec === undefined) {
+      const names = offered.map(({ name }) => offeredName(name)).join(", ") || "none";
+      return { error: `There is no tool ${JSON.stringify(toolName)}. The tools are: ${names}.` };
+    }
+    const given = argumentsOf(call);
+    if (given === undefined) return { error: "The arguments are not valid JSON. The tool did not run." };
+    const deployed = this.deployed.get(spec.name) ?? withdrawn(spec);
+    let input: Json;
+    try {
+      input = toWire(fromArguments(spec.input_schema, given));
+    } catch (error) {
+      return { error: describeError(error) };
+    }
+    if (isDefinition(deployed)) return this.runDefinition(deployed, input, toolCallId);
+    const result = await callForModel(this.runtime, asRecorded(deployed, intents.get(spec.name)), input, {
+      toolCallId,
+    });
+    const note = describeEdit(result, input);
+    if (result.status === "completed") return { output: toolOutput(fromWire(result.output), note) };
+    if (result.status === "denied") return { output: { type: "error-text", value: describeDenial(result) } };
+    return { error: result.failure.message, note };
+  }
+
+  private async runDefinition(definition: Definition, input: Json, toolCallId: string): Promise<Ending> {
+    const { supervise } = this.runtime.view.segment;
+    let running: ReturnType<typeof runChild>;
+    try {
+      running = runChild(this.runtime, definition, input, { toolCallId, settings: supervise && { supervise } });
+    } catch (error) {
+      if (!isKeelsonError(error)) throw error;
+      return { error: describeError(error) };
+    }
+    // A fork's children have other ids, which must not change what the model was told.
+    const result = { ...(await running), runId: definition.name };
+    try {
+      return { output: toolOutput(outputOf(result)) };
+    } catch (error) {
+      return { error: describeError(error) };
+    }
+  }
+
+  /** What the log has for this turn, by tool. */
+  private recordedIntents(): Intents {
+    const intents: Intents = new Map();
+    const { history } = this.runtime.view;
+    for (let at = this.runtime.recording.nextCommand?.position ?? history.length; at < history.length; at++) {
+      const event = history[at]?.event;
+      if (event?.kind === "ModelCallRequested") break;
+      if (event?.kind === "ToolCallRequested") intents.set(event.payload.tool, event.payload);
+    }
+    return intents;
+  }
+}
+
+/** A call that is in the log keeps the effect and the kind of key that it was made with. */
+function asRecorded(tool: Tool, intent: PayloadOf<"ToolCallRequested"> | undefined): Tool {
+  if (intent === undefined) return tool;
+  const hadKey = intent.idempotency_key?.startsWith(`${tool.name}:`) === true;
+  return { ...tool, effect: intent.effect, idempotencyKey: hadKey ? tool.idempotencyKey : undefined };
+}
+
+function withdrawn({ name, effect }: ToolSpec): Tool {
+  const execute = (): never => {
+    throw new NotApplied(`The tool ${name} is no longer available.`, { retry: false });
+  };
+  return { name, effect, execute };
+}
