@@ -3,6 +3,7 @@ import { never } from "./deferred.ts";
 import type { Effect } from "./effect.ts";
 import { isNotApplied, leavesDoubt, NotApplied } from "./effect-errors.ts";
 import type { Interruption, OwnedRun } from "./owned-run.ts";
+import type { AttemptSpan, SpanPlan } from "./tracing.ts";
 
 export interface AttemptPlan<Value> {
   /** A model call is repeatable like a read, but costs money, so it waits for the barrier. */
@@ -10,6 +11,9 @@ export interface AttemptPlan<Value> {
   /** Names the call in a timeout error. */
   label: string;
   deadlineAtMs: number;
+  position?: number;
+  /** Asked for only when the app traces. */
+  span?(): SpanPlan<Value> | undefined;
   /** The signal is made on first use, because most calls never ask for it. */
   execute(abort: { readonly signal: AbortSignal }): Value | PromiseLike<Value>;
 }
@@ -38,6 +42,7 @@ class Attempt<Value> {
   private controller: AbortController | undefined;
   private aborted: { reason: unknown } | undefined;
   private disarm: (() => void) | undefined;
+  private span: AttemptSpan<Value> | undefined;
   private sent = false;
   private ended = false;
 
@@ -86,13 +91,24 @@ class Attempt<Value> {
 
   private async execute(): Promise<void> {
     try {
-      this.end({ ended: "returned", value: await this.plan.execute(this) });
+      this.end({ ended: "returned", value: await this.send() });
     } catch (error) {
       const certain = this.plan.effect !== "write" || isNotApplied(error);
       if (certain && this.aborted) this.end({ ended: "interrupted", reason: this.aborted.reason, sent: true });
       else if (!certain && (this.aborted || leavesDoubt(error))) this.end({ ended: "inDoubt", error });
       else this.end({ ended: "failed", error, certain });
     }
+  }
+
+  private send(): Value | PromiseLike<Value> {
+    const { plan, run } = this;
+    const { intercept } = run.services;
+    const described = run.trace && plan.span?.();
+    this.span = described && run.trace?.attempt(described);
+    const go = (): Value | PromiseLike<Value> =>
+      this.span ? this.span.within(() => plan.execute(this)) : plan.execute(this);
+    const { effect, label, position } = plan;
+    return intercept ? intercept({ runId: run.id, effect, label, position, length: run.length }, go) : go();
   }
 
   private timeOut(): void {
@@ -113,6 +129,7 @@ class Attempt<Value> {
     if (this.ended) return;
     this.ended = true;
     this.disarm?.();
+    this.span?.end(ending.ended === "returned" ? ending : { errorType: ending.ended });
     this.run.calls.delete(this.interrupt);
     if (!this.run.halted) this.resolve(ending);
   }

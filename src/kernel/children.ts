@@ -38,6 +38,7 @@ export function startChild(parent: OwnedRun, definition: Definition, child: Chil
     memo: {
       lineage: hashInput([parent.lineage, child.place]),
       settings: { ...parent.memo.settings, ...child.settings },
+      span: parent.trace?.link,
     },
   });
   parent.services.registry.learn(definition);

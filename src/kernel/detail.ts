@@ -1,5 +1,6 @@
 import type { Json, JsonObject } from "../log/json/value.ts";
 import { hasEnded, type RunRow, type StoredSummary } from "../store/rows.ts";
+import type { SpanLink } from "./tracing.ts";
 import type { Request, Summary, Verdict } from "./vocabulary.ts";
 
 /** What is known about a run beside its log. */
@@ -15,6 +16,8 @@ export interface Memo {
   /** How many owners in a row have died with the run at this progress. */
   crashes?: { progress: number; count: number };
   blocked?: Block;
+  /** The span that this run's spans hang under. */
+  span?: SpanLink;
 }
 
 /** Why a run cannot go on until someone changes something. It is not in the log. */

@@ -22,7 +22,7 @@ const PAGE = 200;
 const ORPHAN_SCAN_MS = 1000;
 
 /** Finds runs that need a worker: due, or orphaned. Two workers may find the same run; the store gives it to one. */
-export class Dispatcher implements Worker {
+export class Dispatcher implements Omit<Worker, "tick"> {
   private readonly services: Services;
   private readonly host: DispatchHost;
   private scanning: Promise<void> | undefined;
@@ -190,7 +190,7 @@ export class Dispatcher implements Worker {
     return slots.free <= 0 ? "full" : this.host.take(run, terms);
   }
 
-  private mayDrive(run: RunRow): boolean {
+  mayDrive(run: RunRow): boolean {
     const { roots, queues } = this.host;
     const knowsQueue = run.queue === null || Object.hasOwn(queues, run.queue);
     return knowsQueue && this.services.registry.serves(run.route) && (roots?.has(run.rootId) ?? true);

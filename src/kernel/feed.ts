@@ -30,12 +30,8 @@ export class Feed {
     this.onFirst = onFirst;
   }
 
-  get isEmpty(): boolean {
-    return this.subscribers.size === 0;
-  }
-
-  /** Subscribe first and read afterwards, so that no change falls between the two. */
-  subscribe(runId: string, interest: Interest): Subscription {
+  /** Subscribe first and read afterwards, so that no change falls between the two. An abort counts as a change. */
+  subscribe(runId: string, interest: Interest, signal?: AbortSignal): Subscription {
     const group = this.subscribers.get(runId) ?? new Set();
     let changed = false;
     let failure: { error: unknown } | undefined;
@@ -59,6 +55,7 @@ export class Feed {
         },
         close: () => {
           subscriber.notify();
+          signal?.removeEventListener("abort", subscriber.notify);
           if (!group.delete(subscriber) || group.size > 0) return;
           this.subscribers.delete(runId);
           this.seen.delete(runId);
@@ -66,6 +63,7 @@ export class Feed {
       },
     };
     this.subscribers.set(runId, group.add(subscriber));
+    signal?.addEventListener("abort", subscriber.notify);
     this.onFirst();
     return subscriber.subscription;
   }

@@ -1,7 +1,7 @@
 import { assert, isKeelsonError, KeelsonError } from "../log/errors.ts";
 import type { Change, Extras, Receipt, Refusal } from "../store/changes.ts";
 import type { NewRun, RunRow } from "../store/rows.ts";
-import type { Store } from "../store/store.ts";
+import type { Store, Worker } from "../store/store.ts";
 import type { Clock } from "./clock.ts";
 import { Committer } from "./committer.ts";
 import { type Deferred, deferred } from "./deferred.ts";
@@ -17,7 +17,7 @@ import { blockFor, blockUnreadable, findDefinition, missingDefinition, noteTakeo
 import { Registry } from "./registry.ts";
 import { RunView, readHistory, type Segment } from "./run-view.ts";
 import type { SecretSource } from "./secrets.ts";
-import type { Services, Supervision } from "./services.ts";
+import type { Interceptor, Services, Supervision } from "./services.ts";
 import { Slots } from "./slots.ts";
 import type { Entry, Vocabulary } from "./vocabulary.ts";
 
@@ -31,8 +31,9 @@ export interface KernelOptions {
   leaseMs: number;
   concurrency: number;
   supervise: Supervision | undefined;
-  /** The trees that may be driven; undefined means all. */
-  roots: Set<string> | undefined;
+  intercept: Interceptor | undefined;
+  /** Which runs are driven: all, the trees that `include` names, or none. */
+  recover: boolean | "started";
   vocabularyOf(run: RunRow): Promise<Vocabulary<unknown>>;
   /** For failures that no caller is waiting to hear of. */
   report(error: unknown): void;
@@ -52,6 +53,8 @@ interface Holding {
   run?: OwnedRun;
   rootId: string;
   gone: Deferred;
+  /** Someone is waiting for it to be given back. */
+  isWanted?: boolean;
 }
 
 /** Owns runs for one engine: takes them, hands them to their drivers, and lets them go. */
@@ -62,13 +65,21 @@ export class Kernel implements Services {
   readonly secrets: SecretSource;
   readonly leaseMs: number;
   readonly supervise: Supervision | undefined;
+  readonly intercept: Interceptor | undefined;
   readonly owner = newOwner();
   readonly committer: Committer;
   readonly registry: Registry;
   readonly slots: Slots;
   readonly feed: Feed;
   readonly dispatcher: Dispatcher;
+  readonly recover: KernelOptions["recover"];
+  readonly queues: KernelOptions["queues"];
+  readonly report: KernelOptions["report"];
   closed = false;
+  /** The trees that may be driven; undefined means all. */
+  private readonly roots: Set<string> | undefined;
+  private readonly reserved = new Set<string>();
+  private delivery: { stop(): Promise<void> } | undefined;
   private readonly options: KernelOptions;
   private readonly leases = new Leases(this);
   private readonly holdings = new Map<string, Holding>();
@@ -84,17 +95,63 @@ export class Kernel implements Services {
     this.secrets = options.secrets;
     this.leaseMs = options.leaseMs;
     this.supervise = options.supervise;
+    this.intercept = options.intercept;
+    this.recover = options.recover;
+    this.queues = options.queues;
+    this.report = options.report;
+    this.roots = options.recover === true ? undefined : new Set();
     this.registry = new Registry(options.definitions);
     this.committer = new Committer(this.store, (change, receipt) => this.announce(change, receipt));
     this.slots = new Slots(options.concurrency, () => this.dispatcher.slotFreed());
     this.feed = new Feed(this.store, () => this.watch());
     this.dispatcher = new Dispatcher(this, {
       queues: options.queues,
-      roots: options.roots,
-      take: (run, terms) => this.take(run, terms),
+      roots: this.roots,
+      take: async (run, terms) => (this.reserved.has(run.id) ? "full" : this.take(run, terms)),
       whenGone: (runId) => this.whenGone(runId),
       report: options.report,
     });
+  }
+
+  /** Resolves once the runs that were waiting for a worker have been taken. */
+  async begin(tick: Worker["tick"]): Promise<void> {
+    if (this.recover !== true) return;
+    await this.dispatcher.poke(true);
+    if (this.registry.routes().length === 0) return;
+    this.watch();
+    const { dispatcher } = this;
+    this.delivery = await this.store.deliver?.({
+      routes: () => dispatcher.routes(),
+      freeSlots: () => dispatcher.freeSlots(),
+      offer: (runId) => dispatcher.offer(runId),
+      tick,
+    });
+  }
+
+  load(definition: Definition): void {
+    if (this.registry.load(definition) && this.recover !== false) this.lookForWork();
+  }
+
+  /** Lets an engine that drives only some trees drive this one. */
+  include(rootId: string): void {
+    if (this.recover !== "started" || this.roots?.has(rootId)) return;
+    this.roots?.add(rootId);
+    this.lookForWork();
+  }
+
+  /** Keeps the dispatcher off a run, which is first given back if it is here, so that `work` can take it itself. */
+  async reserve<Result>(runId: string, work: () => Promise<Result>): Promise<Result> {
+    this.reserved.add(runId);
+    try {
+      const holding = this.holdings.get(runId);
+      if (holding) holding.isWanted = true;
+      holding?.run?.stop();
+      await holding?.gone.promise;
+      return await work();
+    } finally {
+      this.reserved.delete(runId);
+      void this.dispatcher.poke();
+    }
   }
 
   /** Starts to notice what other processes do. */
@@ -148,7 +205,7 @@ export class Kernel implements Services {
     };
     // Real time: the process is on its way out, whatever a test clock says.
     const timer = setTimeout(parkAll, graceMs);
-    await this.dispatcher.stop();
+    await Promise.all([this.dispatcher.stop(), this.delivery?.stop()]);
     await Promise.all([...this.holdings.values()].map(({ gone }) => gone.promise));
     clearTimeout(timer);
     await this.committer.idle();
@@ -190,12 +247,13 @@ export class Kernel implements Services {
       this.watch();
       if (!purpose.history) await run.collectMail();
       if (displaced) noteTakeover(run, displaced);
-      if (purpose.tidy || this.closing) return void run.park(run.memo.blocked ? null : 0, true);
+      if (purpose.tidy || holding.isWanted || this.closing) return run.giveBack();
       run.memo.blocked = undefined;
       if (displaced) await run.durable();
       const definition = purpose.definition ?? (await findDefinition(this, row));
       if (definition === undefined) throw missingDefinition(row);
       if (run.segment.edited) run.adopt(definition);
+      run.beginTrace();
       if (!run.halted) await definition.driver.drive(run);
       assert(run.halted, "a driver returned without ending or parking its run");
     } catch (error) {
@@ -206,8 +264,7 @@ export class Kernel implements Services {
   private async giveUp({ run }: Holding, row: RunRow, error: unknown): Promise<void> {
     const isStoreDown = isKeelsonError(error) && /^store_(?!corrupt)/.test(error.code);
     if (run) return isStoreDown ? run.leave(error) : void run.block(blockFor(run, error));
-    if (!isStoreDown)
-      await this.committer.submit(blockUnreadable(row, error, this.clock.now())).catch(this.options.report);
+    if (!isStoreDown) await this.committer.submit(blockUnreadable(row, error, this.clock.now())).catch(this.report);
     this.letGoUnowned(row.id, isStoreDown ? error : undefined);
   }
 
@@ -222,7 +279,7 @@ export class Kernel implements Services {
     this.holdings.delete(runId);
     this.leases.drop(runId);
     holding.gone.resolve();
-    if (isKeelsonError(error, "store_unavailable")) this.options.report(error);
+    if (isKeelsonError(error, "store_unavailable")) this.report(error);
     else if (error !== undefined) this.feed.fail(error, [runId, holding.rootId]);
     this.feed.publish(runId, "rest");
     this.feed.publish(holding.rootId, "tree");
@@ -232,9 +289,14 @@ export class Kernel implements Services {
     if (row && (row.queue !== null || holding.run?.summarizer.result() === undefined)) void this.dispatcher.poke();
   }
 
+  private lookForWork(): void {
+    this.watch();
+    void this.dispatcher.poke(true);
+  }
+
   private mailed(runId: string): void {
     const run = this.holdings.get(runId)?.run;
-    if (run && !run.halted) run.collectMail().catch(this.options.report);
+    if (run && !run.halted) run.collectMail().catch(this.report);
     else void this.dispatcher.poke();
   }
 
@@ -243,12 +305,12 @@ export class Kernel implements Services {
     this.looking = "again";
     while (!isBusy && this.looking === "again" && !this.closed) {
       this.looking = "yes";
-      if (!this.store.deliver || this.options.roots) void this.dispatcher.poke();
+      if (this.delivery === undefined) void this.dispatcher.poke();
       try {
         if (this.holdings.size > 0) for (const runId of await this.store.mailed(this.owner)) this.mailed(runId);
         await this.feed.poll((runId) => this.holdings.has(runId));
       } catch (error) {
-        if (!this.closed) this.options.report(error);
+        if (!this.closed) this.report(error);
       }
     }
     if (!isBusy) this.looking = "no";

@@ -7,6 +7,7 @@ import { chain } from "./chain.ts";
 import type { Definition } from "./definition.ts";
 import { type Identity, type Memo, storeSummary } from "./detail.ts";
 import { summarize } from "./run-view.ts";
+import type { Supervision } from "./services.ts";
 import type { Entry } from "./vocabulary.ts";
 
 export interface Start {
@@ -28,7 +29,8 @@ const MAX_NAME_BYTES = 200;
 export function newRun(definition: Definition, start: Start): { run: NewRun; history: Entry<unknown>[] } {
   const { id, input, atMs, parent, labels = {} } = start;
   const { vocabulary } = definition.driver;
-  const head = { position: 0, atMs, event: definition.driver.begin({ runId: id, input, labels }) };
+  const supervise = start.memo?.settings?.supervise as Supervision | undefined;
+  const head = { position: 0, atMs, event: definition.driver.begin({ runId: id, input, labels, supervise }) };
   const memo = { ...start.memo, inputHash: hashInput(input) };
   const summary = summarize(vocabulary, [head]).summary(false);
   const run: NewRun = {

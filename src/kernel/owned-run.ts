@@ -1,6 +1,6 @@
 import { assert } from "../log/errors.ts";
 import type { Extras } from "../store/changes.ts";
-import type { StoredSummary } from "../store/rows.ts";
+import { type StoredSummary, UNFINISHED_STATUSES } from "../store/rows.ts";
 import { Arrivals } from "./arrivals.ts";
 import { deferred, never } from "./deferred.ts";
 import type { Definition } from "./definition.ts";
@@ -11,6 +11,7 @@ import { type Mail, type Message, newMail, readMail } from "./mail.ts";
 import { documentBlobs, identityOf } from "./new-run.ts";
 import { RunView, summarize } from "./run-view.ts";
 import { Secrets } from "./secrets.ts";
+import { RunTrace } from "./tracing.ts";
 import type { Entry, RunResult, Summarizer, Vocabulary } from "./vocabulary.ts";
 
 /** Why a call in flight is told to stop. `writes` says whether writes are told too. */
@@ -42,11 +43,13 @@ export class OwnedRun<Event = unknown> extends RunView<Event> {
   stopping = false;
   /** The driver's turn is over. */
   halted = false;
+  trace: RunTrace | undefined;
   private readonly vocabulary: Vocabulary<Event>;
   private readonly tenure: Tenure;
   private readonly journal: Journal;
   private readonly arrivals: Arrivals;
   private readonly received = new Set<number>();
+  private readonly childIds = new Set<string>();
   private readonly documents = new Set<string>();
   private readonly stopListeners: (() => void)[] = [];
   private readonly haltListeners: (() => void)[] = [];
@@ -88,7 +91,9 @@ export class OwnedRun<Event = unknown> extends RunView<Event> {
 
   /** Joins the next commit, under the same fence. Records staged here take no `ifVersion`. */
   stage(extras: Extras): void {
-    if (!this.halted) this.journal.stage(extras);
+    if (this.halted) return;
+    if (extras.create) for (const child of extras.create) this.childIds.add(child.id);
+    this.journal.stage(extras);
   }
 
   /** Mails a run, this one included, in the next commit. */
@@ -106,6 +111,7 @@ export class OwnedRun<Event = unknown> extends RunView<Event> {
   /** From now on the run's row names this definition. */
   adopt(definition: Definition): void {
     this.identity = identityOf(definition, this.row.parentId === null ? undefined : this.row);
+    if (this.segment.source) this.memo.settings = { ...this.memo.settings, source: this.segment.source };
     this.keepDocuments(definition);
     this.saveMemo();
   }
@@ -144,7 +150,7 @@ export class OwnedRun<Event = unknown> extends RunView<Event> {
     for (const { id } of stored) this.received.add(id);
     const mail = stored.map(readMail);
     const abandon = mail.find((item) => item.type === "abandon");
-    if (abandon) this.abandon(abandon.reason);
+    if (abandon) await this.abandon(abandon.reason);
     else this.arrivals.receive(mail);
   }
 
@@ -226,6 +232,23 @@ export class OwnedRun<Event = unknown> extends RunView<Event> {
     else this.haltListeners.push(listener);
   }
 
+  /** Gives back a run that no driver has had. A worker will look at it, unless it is blocked or has ended. */
+  giveBack(): void {
+    const result = this.summarizer.result();
+    void this.park(result || this.memo.blocked ? null : 0, true, result && JSON.stringify(result));
+  }
+
+  /** The run's first span is remembered, so that later stretches join its trace. */
+  beginTrace(): void {
+    const trace = RunTrace.begin(this.row, this.memo.span);
+    if (trace === undefined) return;
+    this.trace = trace;
+    this.onHalt(() => trace.end(this.summarizer.summary(false).status));
+    if (this.memo.span) return;
+    this.memo.span = trace.link;
+    this.saveMemo();
+  }
+
   /** Gives the run back as it is, at once. Calls in flight are aborted, and an open write is then in doubt. */
   park(wakeAtMs: number | null, despiteMail: boolean, result?: string): Promise<never> {
     if (!this.halted) {
@@ -244,7 +267,10 @@ export class OwnedRun<Event = unknown> extends RunView<Event> {
     this.tenure.gone(error);
   }
 
-  private abandon(reason: string | undefined): void {
+  private async abandon(reason: string | undefined): Promise<void> {
+    const unfinished = { parentId: this.id, statuses: UNFINISHED_STATUSES, limit: Number.MAX_SAFE_INTEGER };
+    for (const { id } of await this.services.store.runs(unfinished)) this.childIds.add(id);
+    for (const id of this.childIds) this.send(id, { type: "cancel", reason: "its parent was abandoned" });
     void this.finish(this.summarizer.abandon(reason));
   }
 

@@ -44,7 +44,7 @@ export async function answerRequest(services: Services, run: RunRow, answer: Ans
   throw notOpen(run, requestId);
 }
 
-function checkAnswer(request: Request, value: unknown): void {
+export function checkAnswer(request: Request, value: unknown): void {
   const violations = schemaViolations(request.schema, value);
   if (violations.length === 0) return;
   throw new KeelsonError("invalid_answer", {

@@ -1,3 +1,4 @@
+import type { JsonObject } from "../log/json/value.ts";
 import { readBlob } from "../store/large-values.ts";
 import type { RunRow } from "../store/rows.ts";
 import type { Store } from "../store/store.ts";
@@ -19,6 +20,8 @@ export interface Segment {
   forceReexecute?: string[];
   /** Set when the user gave an edited definition. */
   edited?: boolean;
+  /** Where the edited definition was loaded from. This one is stored. */
+  source?: JsonObject;
 }
 
 /** A run as it is stored. Nothing here changes it. */

@@ -115,4 +115,6 @@ export interface RecordWrite {
   runId?: string;
   /** Refuses the whole change unless the record has this version; 0 means that it must not exist. */
   ifVersion?: number;
+  /** A store with a job queue gives this key, at that time, to `tick` of a worker that has the route. */
+  wake?: { atMs: number; route: string };
 }

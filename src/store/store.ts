@@ -99,4 +99,6 @@ export interface Worker {
    * still needs a worker, or will if its owner dies: another owner has it, its queue is full or no slot is free.
    */
   offer(runId: string): Promise<"done" | "later">;
+  /** Fires the schedule in this record if it is due. A tick that comes twice, early or late is harmless. */
+  tick(key: string): Promise<void>;
 }

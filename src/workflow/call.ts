@@ -2,6 +2,7 @@ import { attempt, type Ending } from "../kernel/attempt.ts";
 import { backoffMs, type Effect, type Fate, type RetryPolicy } from "../kernel/effect.ts";
 import { isNotApplied } from "../kernel/effect-errors.ts";
 import type { Mail } from "../kernel/mail.ts";
+import type { SpanPlan } from "../kernel/tracing.ts";
 import type { AgentEvent, EventOf, PayloadOf } from "../log/agent/events.ts";
 import { formatTime } from "../log/agent/time.ts";
 import { describeError } from "../log/errors.ts";
@@ -36,6 +37,7 @@ export interface CallPlan<Value> {
   /** Runs before each attempt. It may wait, through the call, and it may end the call by giving its last event. */
   admit?(call: LiveCall<Value>): Promise<AgentEvent | undefined> | AgentEvent | undefined;
   execute(abort: { readonly signal: AbortSignal }, attempt: number): Value | PromiseLike<Value>;
+  span?(attempt: number): SpanPlan<Value>;
   /** The least wait before another attempt, or false if this error must not be retried. */
   retryAfterMs?(error: unknown): number | false;
   /** What a model attempt that gave no answer is charged. `error` is undefined when its process died. */
@@ -229,7 +231,11 @@ export class LiveCall<Value> {
     const deadlineAtMs = (plan.effect === "write" ? sentAt.atMs : clock.now()) + plan.timeoutMs;
     const execute = (abort: { readonly signal: AbortSignal }): Value | PromiseLike<Value> =>
       plan.execute(abort, number);
-    return this.conclude(await attempt(runtime.run, { effect: plan.effect, label: plan.label, deadlineAtMs, execute }));
+    const span = (): SpanPlan<Value> | undefined => plan.span?.(number);
+    const { effect, label } = plan;
+    return this.conclude(
+      await attempt(runtime.run, { effect, label, position: sentAt.position, deadlineAtMs, execute, span }),
+    );
   }
 
   private conclude(ending: Ending<Value>): Promise<AgentEvent | undefined> | AgentEvent | undefined {

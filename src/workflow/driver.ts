@@ -60,7 +60,7 @@ async function drive<Prepared>(program: Program<Prepared>, run: OwnedRun<AgentEv
   const runtime = new Runtime(run, run);
   const conclusion = await execute(program, runtime);
   if (conclusion.type === "exited") return run.finish([endOf(runtime, conclusion)]);
-  const { steps: _steps, ...preview } = report(run, conclusion);
+  const { steps: _steps, ...preview } = await report(run, conclusion);
   throw new KeelsonError("divergence", {
     message: `The code no longer matches the run's log. ${preview.summary}`,
     hint: "Nothing was changed. Restore the code, guard the change with ctx.patched(name), or fork the run.",
@@ -93,7 +93,7 @@ function parseInput<Prepared>({ name, inputSchema }: Program<Prepared>, input: u
   return checked instanceof Promise ? checked.then(accept) : accept(checked);
 }
 
-function report(run: RunView<AgentEvent>, conclusion: Exclude<Conclusion, { type: "exited" }>): Preview {
+async function report(run: RunView<AgentEvent>, conclusion: Exclude<Conclusion, { type: "exited" }>): Promise<Preview> {
   return conclusion.type === "diverged" ? stranded(run, conclusion.divergence) : compatible(run, conclusion.next);
 }
 

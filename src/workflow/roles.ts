@@ -64,7 +64,7 @@ function essenceOf(event: AgentEvent): unknown {
     case "ChildStarted":
       return [event.payload.definition, event.payload.input_hash];
     case "MapFannedOut":
-      return event.payload.node;
+      return [event.payload.node, event.payload.body_hash];
     case "MapIterationStarted":
       return [event.payload.node, event.payload.index];
     default:
@@ -93,6 +93,12 @@ export function describeCommand(event: AgentEvent): string {
       return "random()";
     case "TimerStarted":
       return "a sleep";
+    case "Patched":
+      return `patched("${event.payload.name}")`;
+    case "NodeEntered":
+      return `the node "${event.payload.node}"`;
+    case "MapFannedOut":
+      return `the map "${event.payload.node}" with body ${event.payload.body_hash?.slice(0, 19)}`;
     case "SignalAwaited":
       return `a wait for the signal "${event.payload.name}"`;
     case "Suspended": {

@@ -52,6 +52,7 @@ export class Runtime implements OperationHost {
   private withheld: AgentEvent | undefined;
   private isOver = false;
   private isResting = false;
+  private isHeld = false;
   private patience: NodeJS.Timeout | undefined;
 
   /** Without `owned` it is a preview, which ends with the log. */
@@ -158,6 +159,16 @@ export class Runtime implements OperationHost {
     });
   }
 
+  /** Delivers no further outcome until this one is on disk and `resume` has run. */
+  afterCommit(resume: () => void): void {
+    this.isHeld = true;
+    void this.run.durable().then(() => {
+      this.isHeld = false;
+      resume();
+      this.turns.request();
+    });
+  }
+
   /** Live work. The run does not park while any is going on, except where it is in `pause`. */
   background(work: () => Promise<void>): void {
     this.busy++;
@@ -215,7 +226,7 @@ export class Runtime implements OperationHost {
 
   /** One move, made with all microtasks drained. It returns whether there may be another. */
   private turn(): boolean {
-    if (this.isOver || this.isResting) return false;
+    if (this.isOver || this.isResting || this.isHeld) return false;
     clearTimeout(this.patience);
     if (this.deliverCancel()) return true;
     if (!this.isLive) return this.replay();

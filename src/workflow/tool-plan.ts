@@ -1,5 +1,6 @@
 import { toMs } from "../kernel/duration.ts";
 import { DEFAULT_RECONCILE_AFTER_MS, DEFAULT_TIMEOUT_MS } from "../kernel/effect.ts";
+import { type SpanPlan, toolSpan } from "../kernel/tracing.ts";
 import type { AgentEvent, EventOf } from "../log/agent/events.ts";
 import { isKeelsonError, KeelsonError } from "../log/errors.ts";
 import { fromWire, toWire } from "../log/value-codec.ts";
@@ -56,6 +57,15 @@ export class ToolPlan implements CallPlan<unknown> {
 
   execute(abort: Abort, attempt: number): unknown {
     return this.runtime.callOut(() => this.tool.execute(this.input, this.callFor(abort, attempt)));
+  }
+
+  span(attempt: number): SpanPlan<unknown> {
+    const { tool, effect, tool_call_id } = this.intent;
+    return toolSpan(tool, {
+      "gen_ai.tool.call.id": tool_call_id,
+      "keelson.effect": effect,
+      "keelson.attempt": attempt,
+    });
   }
 
   retryAfterMs(error: unknown): number | false {

@@ -30,15 +30,15 @@ export class Database {
 
   /** Returns how many rows changed. */
   run(sql: string, ...parameters: Parameter[]): number {
-    return Number(this.prepared(sql).run(...parameters).changes);
+    return Number(this.prepared(sql).run(...parameters.map(whole)).changes);
   }
 
   get<Row>(sql: string, ...parameters: Parameter[]): Row | undefined {
-    return this.prepared(sql).get(...parameters) as Row | undefined;
+    return this.prepared(sql).get(...parameters.map(whole)) as Row | undefined;
   }
 
   all<Row>(sql: string, ...parameters: Parameter[]): Row[] {
-    return this.prepared(sql).all(...parameters) as Row[];
+    return this.prepared(sql).all(...parameters.map(whole)) as Row[];
   }
 
   /** The first column of the first row. */
@@ -90,4 +90,9 @@ export function explain(error: unknown, path: string): unknown {
   if (fault === undefined) return error;
   const [code, what, hint] = fault;
   return new KeelsonError(code, { message: `The store ${path} ${what} (${describeError(error)}).`, hint });
+}
+
+/** The binding cuts text at a NUL, so "a\0b" would find the run "a". No name holds any control character. */
+function whole(parameter: Parameter): Parameter {
+  return typeof parameter === "string" && parameter.includes("\0") ? parameter.replaceAll("\0", "\u0003") : parameter;
 }

@@ -1,0 +1,86 @@
+import type { Kernel } from "../kernel/kernel.ts";
+import { type Message, newMail } from "../kernel/mail.ts";
+import { checkName } from "../kernel/new-run.ts";
+import { type Answer, answerRequest } from "../kernel/requests.ts";
+import { KeelsonError } from "../log/errors.ts";
+import { toWire } from "../log/value-codec.ts";
+import { hasEnded, type RunRow } from "../store/rows.ts";
+import { settleClaim } from "./abandoned-claims.ts";
+import { findMovableRun, findRun, runEnded, tidy } from "./find-run.ts";
+
+// What people and other processes tell a run. All of it is mail, so none of it needs the run's definition.
+
+/** Answers a request of the run, or of a run below it. */
+export async function answer(kernel: Kernel, runId: string, given: Answer): Promise<RunRow> {
+  const requestId = String(given.requestId);
+  const run = await findMovableRun(kernel, runId);
+  const slash = run.requestIds.includes(requestId) ? -1 : requestId.indexOf("/");
+  const child = slash > 0 ? await kernel.store.run(requestId.slice(0, slash)) : undefined;
+  if (child?.rootId === run.rootId)
+    return answer(kernel, child.id, { ...given, requestId: requestId.slice(slash + 1) });
+  if (!(await settleClaim(kernel, run, given))) await answerRequest(kernel, run, { ...given, requestId });
+  return run;
+}
+
+export async function signal(
+  kernel: Kernel,
+  runId: string,
+  { name, value, key }: { name: string; value: unknown; key?: string },
+): Promise<{ duplicate: boolean }> {
+  checkName("the name of a signal", name);
+  if (key !== undefined) checkName("the key of a signal", key);
+  const message: Message = { type: "signal", name, value: toWire(value) };
+  const run = await findMovableRun(kernel, runId);
+  if (run.vocabulary === "flow") {
+    throw new KeelsonError("invalid_signal", {
+      message: `Run ${runId} is a flow, and flows take no signals.`,
+      hint: "Answer its human step with `keelson resume`.",
+    });
+  }
+  const sent = await post(kernel, run, message, key === undefined ? null : `signal:${JSON.stringify([name, key])}`);
+  if (sent === "ended") throw runEnded(await findRun(kernel, runId));
+  return { duplicate: sent === "duplicate" };
+}
+
+export async function cancel(kernel: Kernel, runId: string, by: { reason?: string; actor?: string }): Promise<void> {
+  const message: Message = { type: "cancel", reason: by.reason, actor: by.actor };
+  if ((await post(kernel, await findMovableRun(kernel, runId), message)) !== "ended") return;
+  const run = await findRun(kernel, runId);
+  if (run.status !== "cancelled") throw runEnded(run, "There is nothing left to cancel.");
+}
+
+export async function stop(kernel: Kernel, runId: string): Promise<void> {
+  const run = await findMovableRun(kernel, runId);
+  if (run.vocabulary !== "flow") {
+    throw new KeelsonError("invalid_stop", {
+      message: `Run ${runId} is not a flow, and only a flow can be stopped between steps.`,
+      hint: "Cancel it, or close the engine that runs it.",
+    });
+  }
+  if ((await post(kernel, run, { type: "stop" })) === "ended") throw runEnded(await findRun(kernel, runId));
+}
+
+/** Resolves once the run has ended: by its owner if it has a live one, and otherwise here. */
+export async function abandon(kernel: Kernel, runId: string, reason: string | undefined): Promise<void> {
+  await post(kernel, await findMovableRun(kernel, runId), { type: "abandon", reason });
+  for (;;) {
+    const run = await findMovableRun(kernel, runId);
+    if (run.status === "abandoned") return;
+    if (hasEnded(run.status)) throw runEnded(run, "There is nothing left to abandon.");
+    if (run.owner === null) await tidy(kernel, run);
+    // An owner that stalls announces nothing, so this goes by the real clock.
+    await (kernel.whenGone(runId) ?? (run.owner !== null && new Promise((resolve) => setTimeout(resolve, 20))));
+  }
+}
+
+export async function post(
+  kernel: Kernel,
+  run: RunRow,
+  message: Message,
+  key: string | null = null,
+): Promise<"sent" | "duplicate" | "ended"> {
+  const mail = newMail(run.id, message, kernel.clock.now(), key);
+  const receipt = await kernel.committer.submit({ type: "post", mail });
+  kernel.include(run.rootId);
+  return receipt.ok ? "sent" : receipt.refusal === "duplicate" ? "duplicate" : "ended";
+}

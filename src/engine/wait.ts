@@ -1,0 +1,78 @@
+import type { Kernel } from "../kernel/kernel.ts";
+import { hasEnded, needsPerson, PERSON_STATUSES, type RunRow } from "../store/rows.ts";
+import { findRun, IMPORTED, isOrphan } from "./find-run.ts";
+import { type RunState, readState } from "./state.ts";
+import { runsBelow } from "./tree.ts";
+
+export interface WaitOptions {
+  /**
+   * "person", the default, waits until the run has ended or needs a person. "parked" also returns when the run waits
+   * for a timer or a signal, or for a worker other than this engine.
+   */
+  until?: "person" | "parked";
+  signal?: AbortSignal;
+}
+
+export function waitForRest(kernel: Kernel, runId: string, options: WaitOptions): Promise<RunState> {
+  return watchRun(kernel, runId, "tree", options.signal, async (run) => {
+    if (hasEnded(run.status) || run.route === IMPORTED) return readState(kernel, run);
+    const state = await (options.until === "parked" ? whenParked(kernel, run) : whenAsking(kernel, run));
+    // The state took several reads, and it holds only if the run did not move in between.
+    const again = state && (await findRun(kernel, runId));
+    return again?.epoch === run.epoch && again.status === run.status ? state : undefined;
+  });
+}
+
+export function waitForEnd(kernel: Kernel, runId: string, signal?: AbortSignal): Promise<RunRow> {
+  return watchRun(kernel, runId, "rest", signal, async (run) => (hasEnded(run.status) ? run : undefined));
+}
+
+async function watchRun<Result>(
+  kernel: Kernel,
+  runId: string,
+  interest: "rest" | "tree",
+  signal: AbortSignal | undefined,
+  look: (run: RunRow) => Promise<Result | undefined>,
+): Promise<Result> {
+  const changes = kernel.feed.subscribe(runId, interest, signal);
+  try {
+    for (;;) {
+      signal?.throwIfAborted();
+      const result = kernel.whenGone(runId) ? undefined : await look(await findRun(kernel, runId));
+      if (result) return result;
+      await changes.next();
+    }
+  } finally {
+    changes.close();
+  }
+}
+
+async function whenAsking(kernel: Kernel, run: RunRow): Promise<RunState | undefined> {
+  if (run.status === "running" || run.status === "queued") return undefined;
+  const { store } = kernel;
+  const busy = { statuses: ["queued", "running"] as const };
+  const moving = await (run.parentId === null
+    ? store.runs({ ...busy, rootId: run.id, limit: 1 })
+    : runsBelow(store, run, busy));
+  if (moving.length > 0) return undefined;
+  const parked = [run, ...(await runsBelow(store, run, { statuses: PERSON_STATUSES }))];
+  if (parked.some((member) => willMove(kernel, member))) return undefined;
+  return parked.some(({ status }) => needsPerson(status)) ? readState(kernel, run) : undefined;
+}
+
+async function whenParked(kernel: Kernel, run: RunRow): Promise<RunState | undefined> {
+  if (willMove(kernel, run)) return undefined;
+  const moving = await kernel.store.runs({ rootId: run.rootId, statuses: ["queued", "running"], limit: 1 });
+  if (run.parentId === null && moving.some((member) => willMove(kernel, member))) return undefined;
+  const statuses = ["queued", "running", "waiting", ...PERSON_STATUSES] as const;
+  const tree = [run, ...(await runsBelow(kernel.store, run, { statuses }))];
+  if (tree.some((member) => willMove(kernel, member))) return undefined;
+  const wakeAtMs = tree.reduce((earliest, member) => Math.min(earliest, member.wakeAtMs || Infinity), Infinity);
+  return { ...(await readState(kernel, run)), ...(wakeAtMs < Infinity && { wakeAtMs }) };
+}
+
+function willMove(kernel: Kernel, run: RunRow): boolean {
+  if (run.owner !== null && !isOrphan(run)) return true;
+  const isDue = run.owner !== null || (run.wakeAtMs !== null && run.wakeAtMs <= kernel.clock.now());
+  return isDue && kernel.dispatcher.mayDrive(run);
+}
