@@ -6,19 +6,25 @@ import { decodeBytes, encodeBytes } from "./value-codec-bytes.ts";
 import { decodeError, encodeError } from "./value-codec-errors.ts";
 
 const MAX_DEPTH = 500;
+const MAX_SIZE = 64 * 1024 * 1024;
+const NODE_SIZE = 8;
+const DATA_ONLY = "Pass data only: JSON, Date, BigInt, Map, Set, bytes or errors. Await promises first.";
 
 /** The objects that enclose a value, and the key that leads out of each. */
 interface Trail {
   parents: object[];
   keys: (string | number)[];
+  /** Of all that has been encoded so far. */
+  size: number;
 }
 
 /**
  * A fresh copy of a value as JSON. Plain JSON stays plain; the rest becomes `{"$keelson": type, ...}`.
- * Throws `unserializable`, with the path, for a cycle, function, symbol or promise. An Error always encodes.
+ * Throws `unserializable`, with the path, for a cycle, function, symbol, promise or more than 64 MiB.
+ * An Error always encodes.
  */
 export function toWire(value: unknown): Json {
-  return encode(value, { parents: [], keys: [] }, 0);
+  return encode(value, { parents: [], keys: [], size: 0 }, 0);
 }
 
 /** A fresh copy of the value that `toWire` was given. A marker that is unknown or damaged stays a plain object. */
@@ -38,6 +44,8 @@ export function fromWire(json: Json): unknown {
 }
 
 function encode(value: unknown, trail: Trail, depth: number): Json {
+  trail.size += NODE_SIZE + sizeOf(value) + sizeOf(trail.keys[depth - 1]);
+  if (trail.size > MAX_SIZE) throw tooLarge(trail, depth);
   switch (typeof value) {
     case "string":
     case "boolean":
@@ -54,6 +62,13 @@ function encode(value: unknown, trail: Trail, depth: number): Json {
     default:
       throw unserializable(`is a ${typeof value}`, trail, depth);
   }
+}
+
+function sizeOf(value: unknown): number {
+  if (typeof value === "string") return value.length;
+  return typeof value === "object" && (value instanceof ArrayBuffer || ArrayBuffer.isView(value))
+    ? value.byteLength
+    : 0;
 }
 
 function encodeObject(value: object, trail: Trail, depth: number): Json {
@@ -120,14 +135,19 @@ function encodeProperties(value: object, isInstance: boolean, child: EncodeChild
   return looksLikeMarker ? { $keelson: "object", entries: Object.entries(copy) } : copy;
 }
 
-function unserializable(problem: string, trail: Trail, depth: number): KeelsonError {
+function tooLarge(trail: Trail, depth: number): KeelsonError {
+  const hint = "Keep the data in a file or an object store, and pass its name.";
+  return unserializable("brings the whole to more than 64 MiB", trail, depth, hint);
+}
+
+function unserializable(problem: string, trail: Trail, depth: number, hint = DATA_ONLY): KeelsonError {
   const steps = trail.keys.slice(0, depth).map((key) => {
     return typeof key === "string" && /^[A-Za-z_$][\w$]*(\(\))?$/.test(key) ? `.${key}` : `[${JSON.stringify(key)}]`;
   });
   const path = `$${steps.join("")}`;
   return new KeelsonError("unserializable", {
     message: `The value at ${path.length > 200 ? `${path.slice(0, 200)}…` : path} ${problem}, so it cannot be recorded.`,
-    hint: "Pass data only: JSON, Date, BigInt, Map, Set, bytes or errors. Await promises first.",
+    hint,
     details: { path },
   });
 }

@@ -110,6 +110,14 @@ describe("a value that cannot be stored", () => {
     expect(() => toWire(value)).toThrow(expect.objectContaining(refusal));
   });
 
+  test("includes one above 64 MiB, however it is divided, but not an error that carries one", () => {
+    const megabyte = "x".repeat(2 ** 20);
+    expect(toWire(Array(63).fill(megabyte))).toHaveLength(63);
+    expect(() => toWire(Array(65).fill(megabyte))).toThrow("$[63] brings the whole to more than 64 MiB");
+    expect(() => toWire({ file: new Uint8Array(2 ** 26) })).toThrow("$.file brings");
+    expect(stored(Object.assign(new Error("big"), { body: new Uint8Array(2 ** 26) })).message).toBe("big");
+  });
+
   test("does not include one at the depth limit", () => expect(stored(nested(500, 1))).toEqual(nested(500, 1)));
 });
 

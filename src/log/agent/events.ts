@@ -83,7 +83,7 @@ export const PAYLOADS = {
   NodeExited: struct({ node: string }),
   NodeSkipped: struct({ node: string, reason: string }),
   BranchTaken: struct({ node: string, case: string }),
-  MapFannedOut: struct({ node: string, items: json }),
+  MapFannedOut: struct({ node: string, items: json, body_hash: optional(string) }),
   MapIterationStarted: struct({ node: string, index: position, child_run: string }),
   MapIterationJoined: struct({ node: string, index: position, result: optional(json) }),
   FoldIterationStarted: struct({ node: string, index: position }),
