@@ -34,7 +34,7 @@ const LOCKFILES = z.union([LOCKFILE, z.array(LOCKFILE)]);
 
 /** `shop.flow.yaml` is locked by `shop.flow.lock.json` beside it. */
 export function lockfilePathOf(flowPath: string): string {
-  return `${flowPath.replace(/\.ya?ml$/i, "")}.lock.json`;
+  return `${flowPath.replace(/\.(ya?ml|json)$/i, "")}.lock.json`;
 }
 
 /** One provider's lock is written as it is, and those of several as a list. */

@@ -1,5 +1,5 @@
 import { KeelsonError } from "../log/errors.ts";
-import { type Capability, driftError, findDrift } from "../tools/lock.ts";
+import { type Capability, type Drift, driftError, findDrift } from "../tools/lock.ts";
 import type { FlowBundle, FlowIR } from "./ir.ts";
 import { taggedHash } from "./ir-hash.ts";
 import { providersOf } from "./ir-walk.ts";
@@ -30,13 +30,13 @@ export function checkAttestations(flow: FlowBundle & { lockfiles?: Lockfile[] },
   const drifted = [flow.root, ...flow.subflows].find(
     (ir) => ir.lockfileDigest !== combinedDigest(providersOf(ir).map(({ name }) => digests.get(name) ?? "")),
   );
-  if (drifted !== undefined) throw describeDrift(drifted, flow.lockfiles ?? [], live);
+  if (drifted !== undefined) throw refusalOf(drifted, flow.lockfiles ?? [], live);
 }
 
-function describeDrift(flow: FlowIR, lockfiles: readonly Lockfile[], live: readonly Attestation[]): KeelsonError {
+function refusalOf(flow: FlowIR, lockfiles: readonly Lockfile[], live: readonly Attestation[]): KeelsonError {
   for (const { name } of providersOf(flow)) {
     const [locked, now] = [lockfiles, live].map((all) => all.find(({ provider }) => provider.name === name));
-    const drifts = locked === undefined ? [] : findDrift(capabilities(locked), now ? capabilities(now) : []);
+    const drifts = locked === undefined ? [] : driftBetween(locked, now);
     if (drifts.length === 0) continue;
     const hint = "If the change is intended, run `keelson lock` on the flow file, then run or resume with that file.";
     return driftError(`The provider ${name}`, drifts, hint);
@@ -46,6 +46,10 @@ function describeDrift(flow: FlowIR, lockfiles: readonly Lockfile[], live: reado
     hint: "Compile it again after `keelson lock`. With the lockfile it was compiled against, --lockfile shows what differs.",
     details: { lockfileDigest: flow.lockfileDigest },
   });
+}
+
+export function driftBetween(before: Attestation, after: Attestation | undefined): Drift[] {
+  return findDrift(capabilities(before), after ? capabilities(after) : []);
 }
 
 function capabilities({ provider, hello, device }: Attestation): Capability[] {

@@ -20,6 +20,11 @@ export interface Provider {
   openSession(request: SessionRequest): Promise<ProviderSession>;
 }
 
+export function isProvider(value: unknown): value is Provider {
+  const { manifest, openSession } = (value ?? {}) as Partial<Provider>;
+  return typeof manifest?.name === "string" && typeof openSession === "function";
+}
+
 /** What is known of a provider without opening it. */
 export type ProviderManifest = {
   name: string;

@@ -1,17 +1,23 @@
 import type { Provider } from "../flow/provider.ts";
+import type { Definition } from "../kernel/definition.ts";
 import { toMs } from "../kernel/duration.ts";
+import { hashInput } from "../kernel/new-run.ts";
 import { assert, KeelsonError } from "../log/errors.ts";
 import { isJsonObject } from "../log/json/value.ts";
 import type { McpConnection, McpOptions } from "../tools/mcp.ts";
+import { toJsonSchema } from "../tools/schema.ts";
 import type { Call, Tool } from "../tools/tool.ts";
+import { createContext, expectDefinition } from "../workflow/context.ts";
+import { replayingDriver } from "../workflow/driver.ts";
 import type { Action, ActionCall } from "./define/definition.ts";
 import { provider } from "./define/provider.ts";
+import { checkSettings } from "./settings.ts";
 
 export interface ToolsSettings {
-  /** Each is an action under its own name. */
+  /** Each is an action under its own name. One with `approval` or a cross-run key runs as a child run. */
   tools?: readonly Tool[];
   /** Agents, workflows, graphs and flows. Each is an action that runs it as a child run. */
-  definitions?: readonly { readonly name: string }[];
+  definitions?: readonly Definition[];
   /** MCP servers, started for each segment. Their tools are actions too. */
   mcp?: readonly McpOptions[];
 }
@@ -24,16 +30,16 @@ type Servers = McpConnection[];
  * @example
  * tools({ tools: [refund], definitions: [triage], mcp: [{ command: "mcp-server-filesystem", args: ["."] }] });
  */
-export function tools({ tools: own = [], definitions = [], mcp: servers = [] }: ToolsSettings = {}): Provider {
+export function tools(settings: ToolsSettings = {}): Provider {
+  checkSettings({ tools: settings });
+  const { tools: own = [], definitions = [], mcp: servers = [] } = settings;
   refuseTwins([...own, ...definitions]);
-  const children = Object.fromEntries(definitions.map((definition) => [definition.name, definition]));
+  const children = [...definitions.map(expectDefinition), ...own.filter(needsRun).map(toChild)];
   const built = provider<Servers>({
     name: "tools",
     actions: {
-      ...toActions(own),
-      ...Object.fromEntries(
-        definitions.map(({ name }) => [name, { execute: () => assert(false, `${name} is a child run`) }]),
-      ),
+      ...toActions(own.filter((tool) => !needsRun(tool))),
+      ...Object.fromEntries(children.map((child) => [child.name, declareChild(child)])),
     },
     open: () => connect(servers),
     discover(connections) {
@@ -43,7 +49,7 @@ export function tools({ tools: own = [], definitions = [], mcp: servers = [] }: 
     },
     close: disconnect,
   });
-  return { ...built, children };
+  return { ...built, children: Object.fromEntries(children.map((child) => [child.name, child])) };
 }
 
 async function connect(servers: readonly McpOptions[]): Promise<Servers> {
@@ -95,6 +101,29 @@ function toAction(tool: Tool): Action<Servers> {
 
 function needsRun({ approval, idempotencyKey }: Tool): boolean {
   return Boolean(approval) || idempotencyKey !== undefined;
+}
+
+/** Approvals and cross-run keys are recorded in an agent log, so such a call gets one of its own. */
+function toChild(tool: Tool): Definition {
+  const { name } = tool;
+  const driver = replayingDriver({
+    name,
+    key: `tool:${name}`,
+    hash: hashInput({ tool: name }),
+    head: "RunStarted",
+    inputSchema: tool.inputSchema && toJsonSchema(tool.inputSchema),
+    body: async (runtime, input) => described(tool, await createContext(runtime).call(tool, input)),
+  });
+  return { kind: "workflow", name, description: tool.description, driver };
+}
+
+/** The runner starts a child itself. Its schema is attested so that a wrong argument does not compile. */
+function declareChild({ name, driver }: Definition): Action<Servers> {
+  const schema = driver.inputSchema?.();
+  return {
+    inputSchema: isJsonObject(schema) && Object.keys(schema).length > 0 ? schema : undefined,
+    execute: () => assert(false, `${name} is a child run`),
+  };
 }
 
 /** The output schema of an MCP tool describes the structured part of its result. */

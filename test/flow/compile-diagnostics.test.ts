@@ -174,7 +174,7 @@ describe("files that cannot be read as a flow", () => {
     ["RF1003", "larger than 8 MiB", `a: &a ${"x".repeat(100_000)}\nb: [${"*a,".repeat(1000)}]`],
     ["RF1001", "No anchor &a ends before", "a: &a [*a]"],
     ["RF1003", "larger than 1 MiB", `# ${"x".repeat(1024 * 1024)}`],
-    ["RF2001", "must be a map, not empty", ""],
+    ["RF2001", "The file is empty", "# to come"],
   ])("%s: %s (%#)", async (code, text, source) => {
     const error = await rejection(compileFlow(folderOf({ "a.yaml": source })("a.yaml")));
     expect(error.details.diagnostics[0].code).toBe(code);

@@ -50,6 +50,10 @@ async function visionSaying(content) {
 }
 
 describe("element assertions on a stored tree", () => {
+  it("finds a name whose accents were saved decomposed", async () => {
+    expect(await resultOf(is({ name: "Cafe\u0301" }, "absent"), stored([node({ name: "Caf\u00e9" })]))).toBe("fail");
+  });
+
   it.each([
     [is({ role: "button" }, "present"), "pass"],
     [is({ role: "button" }, "absent"), "fail"],

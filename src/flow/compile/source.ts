@@ -32,6 +32,10 @@ export async function readFlowFile(file: string, given?: string): Promise<FlowFi
   const text = given ?? (await readTextFile(file));
   const { value, spanOf } = parse(text, file);
   const diagnostics = new Diagnostics(file, text, spanOf);
+  if (value === null) {
+    diagnostics.add("shape", TOP, "The file is empty.", { hint: "A flow needs the keys flow, provider and steps." });
+    diagnostics.stopOnErrors();
+  }
   const source = readShape(FLOW_SHAPE, value, TOP, diagnostics);
   diagnostics.stopOnErrors();
   return { source: source as FlowSource, spanOf, diagnostics };

@@ -33,8 +33,9 @@ export function select({ context, nodes }: UiTree, selector: Selector): Selectio
 }
 
 function fitsFields(node: UiNode, { role, name, identifier, value, text }: Selector): boolean | undefined {
+  // An accent can be stored in two ways, and an editor may not use the page's.
   const same = (wanted: string | undefined, actual: string | null | undefined): boolean | undefined =>
-    wanted === undefined || (typeof actual === "string" ? actual === wanted : undefined);
+    wanted === undefined || (typeof actual === "string" ? actual.normalize() === wanted.normalize() : undefined);
   const fits = [
     same(role, node.role),
     same(name, node.name),

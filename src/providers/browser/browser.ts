@@ -2,6 +2,7 @@ import type { Provider, Verb, VerbBinding } from "../../flow/provider.ts";
 import { type Duration, toMs } from "../../kernel/duration.ts";
 import { provider } from "../define/provider.ts";
 import { parseHosts } from "../hosts.ts";
+import { checkSettings } from "../settings.ts";
 import { ACTIONS } from "./actions.ts";
 import { findChromium, requirePlaywright } from "./launch.ts";
 import { observe } from "./observe.ts";
@@ -46,6 +47,7 @@ const VERBS: VerbBinding[] = [
  * browser({ allowHosts: ["shop.example.com"], headless: false });
  */
 export function browser(settings: BrowserSettings = {}): Provider {
+  checkSettings({ browser: settings });
   const {
     allowHosts = ["*"],
     headless = true,

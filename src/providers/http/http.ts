@@ -6,6 +6,7 @@ import { provider } from "../define/provider.ts";
 import { allowedUrl, parseHosts } from "../hosts.ts";
 import { parseJson } from "../parse-json.ts";
 import { NUMBER, object, SCALAR_MAP, type Scalar, STRING } from "../schemas.ts";
+import { checkSettings } from "../settings.ts";
 import { exchange, type Incoming, type Outgoing } from "./exchange.ts";
 
 export interface HttpSettings {
@@ -57,7 +58,9 @@ const OUTPUT = object(
  * @example
  * http({ allowHosts: ["api.example.com"], redactBodyPaths: ["access_token"] });
  */
-export function http({ allowHosts = [], redactBodyPaths = [] }: HttpSettings = {}): Provider {
+export function http(settings: HttpSettings = {}): Provider {
+  checkSettings({ http: settings });
+  const { allowHosts = [], redactBodyPaths = [] } = settings;
   const rules = parseHosts(allowHosts);
   return provider({
     name: "http",

@@ -9,6 +9,7 @@ import { notApplied } from "../define/failure.ts";
 import { provider } from "../define/provider.ts";
 import { parseJson } from "../parse-json.ts";
 import { BOOLEAN, NUMBER, object, SCALAR, SCALAR_MAP, type Scalar, STRING } from "../schemas.ts";
+import { checkSettings } from "../settings.ts";
 import { type Group, identify, stopGroup, stopOrphan } from "./group.ts";
 import { type Captured, capture } from "./output.ts";
 import { allowedDirectory, allowedExecutable, refuseLoaderVariables } from "./policy.ts";
@@ -51,7 +52,9 @@ const OUTPUT = object(
  * @example
  * subprocess({ allowExec: ["git"], root: "./checkout" });
  */
-export function subprocess({ allowExec = [], root = ".", env: sharedEnv }: ProcessSettings = {}): Provider {
+export function subprocess(settings: ProcessSettings = {}): Provider {
+  checkSettings({ process: settings });
+  const { allowExec = [], root = ".", env: sharedEnv } = settings;
   return provider({
     name: "process",
     async open({ memory }) {

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { parseArgs } from "node:util";
-import { startShop } from "./shop.js";
+import { startShop } from "./shop.ts";
 
 const { values } = parseArgs({
   options: { port: { type: "string", default: "4870" }, broken: { type: "boolean" }, slow: { type: "boolean" } },
