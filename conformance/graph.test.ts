@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { parse } from "lossless-json";
 import { describe, expect, it } from "vitest";
 import { holds, parseExpression } from "../src/graph/expression.ts";
-import { parseGraph } from "../src/graph/source.ts";
+import { parseGraph } from "../src/graph/parse.ts";
 import { validateGraph } from "../src/graph/validate.ts";
 import { schemaViolations } from "../src/kernel/json-schema.ts";
 import { dataPath } from "./data.ts";

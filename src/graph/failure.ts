@@ -15,8 +15,21 @@ type FailureCode =
 export function nodeFailure(code: FailureCode, node: string, problem: string, cause?: unknown): KeelsonError {
   return new KeelsonError(code, {
     message: `${code} at node "${node}": ${problem}`,
-    hint: "Remove the cause, then fork the run from that node.",
+    hint: "Remove the cause, then go on from there: keelson fork ID.",
     details: { node },
     cause,
   });
+}
+
+/** Names the node in whatever its work throws. */
+export async function blaming(
+  code: "ToolFailed" | "AgentFailed",
+  node: string,
+  work: () => Promise<unknown>,
+): Promise<unknown> {
+  try {
+    return await work();
+  } catch (error) {
+    throw nodeFailure(code, node, `its ${code === "ToolFailed" ? "call" : "agent"} failed`, error);
+  }
 }

@@ -26,8 +26,9 @@ export class FoldProgress {
   #best: { index: number; score: unknown; result: unknown } | undefined;
   #passes = 0;
 
-  constructor(node: FoldNode) {
-    this.#node = node;
+  /** `place` names the fold in errors. */
+  constructor(node: FoldNode, place: string) {
+    this.#node = { ...node, id: place };
     this.#stopWhen = parseExpression(node.stop_when);
     this.#scorePath = node.join.kind === "best_by" ? parsePath(node.join.value) : undefined;
   }

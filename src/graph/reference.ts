@@ -4,7 +4,7 @@ import { type Path, valueAt } from "./values.ts";
 export interface Scope {
   readonly nodeInput: unknown;
   readonly graphInput: unknown;
-  /** Has an entry for every node of the document; it is undefined until the node has output. */
+  /** Of the nodes that have run. */
   readonly outputs: ReadonlyMap<string, unknown>;
 }
 

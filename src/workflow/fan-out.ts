@@ -3,7 +3,7 @@ import type { Definition } from "../kernel/definition.ts";
 import { hashInput } from "../kernel/new-run.ts";
 import type { RunResult } from "../kernel/vocabulary.ts";
 import type { AgentEvent, EventOf } from "../log/agent/events.ts";
-import type { Json, JsonObject } from "../log/json/value.ts";
+import type { Json } from "../log/json/value.ts";
 import { hasEnded } from "../store/rows.ts";
 import { encodeThrown } from "./call.ts";
 import { type ChildResult, hasSucceeded, resultFromJson, resultToJson } from "./child.ts";
@@ -14,13 +14,16 @@ import { mark } from "./values.ts";
 export interface FanOut {
   /** Unique within the run. */
   node: string;
-  /** One child's input each, in wire form. */
+  /** Names what the map does with an item, so that replay notices an edit of it. */
+  bodyHash: string;
+  /** One for each child, in wire form. */
   items: Json[];
+  /** The child's input. A throw fails that item. */
+  inputOf(item: Json): Json;
   definition: Definition;
   concurrency: number;
   /** `fail`: the first failure cancels every later item, and is the last result. `collect`: all items run. */
   onFailure: "fail" | "collect";
-  settings?: JsonObject;
 }
 
 const PAGE = 500;
@@ -33,7 +36,7 @@ export function fanOut(runtime: Runtime, map: FanOut): Promise<ChildResult[]> {
   const { node } = map;
   runtime.view.services.registry.learn(map.definition);
   return runtime.operate<ChildResult[]>(
-    () => ({ kind: "MapFannedOut", payload: { node, items: map.items } }),
+    () => ({ kind: "MapFannedOut", payload: { node, items: map.items, body_hash: map.bodyHash } }),
     (operation) => new Window(runtime, operation, map),
     node,
   );
@@ -106,16 +109,10 @@ class Window implements Behaviour {
 
   /** Every child is created at once and held. An item that the definition refuses fails without a run. */
   private create(index: number): void {
-    const { definition, node, settings } = this.map;
-    const child = {
-      id: this.idOf(index),
-      place: [node, index],
-      input: this.items[index] ?? null,
-      settings,
-      held: true,
-    };
+    const { definition, node, inputOf } = this.map;
     try {
-      startChild(this.runtime.run, definition, child);
+      const input = inputOf(this.items[index] ?? null);
+      startChild(this.runtime.run, definition, { id: this.idOf(index), place: [node, index], input, held: true });
     } catch (error) {
       this.ended.set(index, { status: "failed", error: encodeThrown(this.runtime, error) });
     }

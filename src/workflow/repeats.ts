@@ -10,11 +10,11 @@ import { readFailure } from "./tool-output.ts";
 import { agentVocabulary } from "./vocabulary.ts";
 
 /** `isOpen`: nothing says yet what became of it. */
-export type Hazard = Repeat & { isOpen: boolean };
+export type Hazard = Omit<Repeat, "allowed"> & { isOpen: boolean };
 
 type Write = Pick<Hazard, "write" | "reason" | "isOpen"> & { runId?: string };
 
-export interface Rerun {
+interface Rerun {
   store: Store;
   /** An edit can move a call or change its input, and so its derived key. Idempotent calls then count too. */
   isEdited: boolean;
@@ -30,10 +30,14 @@ export async function findRepeats(entries: readonly AgentEntry[], rerun: Rerun):
   for (const { event, position } of entries) {
     for (const { runId, ...write } of await writesOf(event, completions, rerun)) {
       const place = runId === undefined ? `${position}` : `${position}, in child run ${runId}`;
-      hazards.push({ place, ...write, consent: `${position}`, allowed: false });
+      hazards.push({ place, ...write, consent: `${position}` });
     }
   }
   return hazards;
+}
+
+export function toRepeat({ place, write, reason, consent }: Hazard, allowed: boolean): Repeat {
+  return { place, write, reason, consent, allowed };
 }
 
 type Completions = Map<number, PayloadOf<"ToolCallCompleted">>;

@@ -1,0 +1,143 @@
+import { resolve } from "node:path";
+import { type Agent, isAgent } from "../../agent/agent.ts";
+import type { RunState } from "../../engine/state.ts";
+import { defineGraph, type StoredGraph } from "../../graph/definition.ts";
+import { Resources } from "../../graph/resources.ts";
+import { isDefinition } from "../../kernel/definition.ts";
+import { isKeelsonError } from "../../log/errors.ts";
+import type { Json } from "../../log/json/value.ts";
+import type { Tool } from "../../tools/tool.ts";
+import { usageError } from "../verb.ts";
+import { loader as agentLoader } from "./agent.ts";
+import { fileKind, loadFile, originOf } from "./files.ts";
+import { loader as flowLoader } from "./flow.ts";
+import type { LoadContext, Loaded, Origin } from "./loader.ts";
+import { importModule, settingsOf } from "./module.ts";
+
+export interface SupplyFlags {
+  agent?: string[];
+  tools?: string[];
+}
+
+/** A file that a graph draws on, as a run records it. */
+type Source = { loader: string; path: string; memory?: Json; hash?: string };
+/** `agents` has the name of the agent behind each hash, by which an edited one is recognised. */
+type Memory = { sources: Source[]; agents: Record<string, string> };
+type Supply = Loaded & { tools?: Tool[]; source: Source };
+type Context = LoadContext<SupplyFlags>;
+
+/**
+ * Makes a document runnable, from the flags, from what an earlier run of it recorded, and from agents that have run
+ * in the store. What is still lacking is an error, except when the graph is only inspected.
+ */
+export async function supplyGraph(
+  name: string,
+  graph: StoredGraph,
+  context: Context,
+  origin?: Origin,
+): Promise<Loaded & { lacking: string[] }> {
+  const { sources = [], agents: names = {} } = (context.memory ?? {}) as Partial<Memory>;
+  const { agent = [], tools = [] } = context.flags;
+  const given = new Set([...agent, ...tools].map((path) => resolve(path)));
+  const recorded = new Map(sources.map((source) => [source.path, source]));
+  const supplies: Supply[] = [];
+  for (const path of new Set([...given, ...recorded.keys()])) {
+    const earlier = recorded.get(path);
+    const isAsRecorded = origin && earlier && !given.has(path);
+    supplies.push(await (isAsRecorded ? revive(earlier, origin, context) : load(path, earlier, context)));
+  }
+  const unknown = resourcesOf(supplies, names).lacking(graph.document);
+  supplies.push(...(await storedAgents(new Set(unknown.flatMap(({ hash }) => hash ?? [])), context)));
+
+  const resources = resourcesOf(supplies, origin ? names : {});
+  if (context.purpose === "run") resources.require(graph.document, name);
+  const agents = supplies.flatMap(({ definitions }) => definitions.filter(isAgent));
+  const memory: Memory = {
+    sources: supplies.map(({ source }) => source),
+    agents: Object.fromEntries(agents.map((one) => [one.hash, one.name])),
+  };
+  return {
+    definitions: [defineGraph({ name }, graph, resources)],
+    settings: Object.assign({}, ...supplies.map(({ settings }) => settings)),
+    memory,
+    lacking: resources.lacking(graph.document).map(({ text }) => text),
+  };
+}
+
+function resourcesOf(supplies: Supply[], names: Memory["agents"]): Resources {
+  const definitions = supplies.flatMap((supply) => supply.definitions);
+  const standIns = Object.entries(names).flatMap(([hash, name]): [string, Agent][] => {
+    const successor = definitions.filter(isAgent).find((agent) => agent.name === name);
+    return successor ? [[hash, successor]] : [];
+  });
+  return new Resources({ tools: supplies.flatMap(({ tools = [] }) => tools), definitions }, new Map(standIns));
+}
+
+async function load(path: string, earlier: Source | undefined, { cli, flags, purpose }: Context): Promise<Supply> {
+  const kind = await fileKind(path);
+  if (kind === "module") return loadModule(path);
+  if (kind === "graph") {
+    throw usageError(
+      `${path} is a graph, which --agent and --tools do not take.`,
+      "Export loadGraph(…) from a module.",
+    );
+  }
+  const loaded = await loadFile(cli, path, flags, purpose, earlier && { loader: kind, memory: earlier.memory });
+  return { ...loaded, source: { loader: kind, path, memory: loaded.memory, hash: loaded.definitions[0]?.driver.hash } };
+}
+
+async function revive(source: Source, origin: Origin, context: Context): Promise<Supply> {
+  const { loader, path, memory, hash = "" } = source;
+  if (loader === "module") return loadModule(path);
+  const { revive } = loader === "agent" ? agentLoader : flowLoader;
+  return { ...(await revive({ ...origin, path, memory, hash }, context as LoadContext<never>)), source };
+}
+
+async function loadModule(path: string): Promise<Supply> {
+  const exported = await importModule(path);
+  const values = [...new Set(Object.values(exported).flat())];
+  const isTool = (value: unknown): value is Tool =>
+    typeof Object(value).execute === "function" && "effect" in Object(value);
+  const source = { loader: "module", path };
+  return {
+    definitions: values.filter(isDefinition),
+    tools: values.filter(isTool),
+    settings: settingsOf(exported),
+    source,
+  };
+}
+
+/** Each comes back the way its own latest run would. */
+async function storedAgents(wanted: Set<string>, context: Context): Promise<Supply[]> {
+  const engine = wanted.size === 0 ? undefined : await context.cli.read().catch(unlessNoStore);
+  const found: Supply[] = [];
+  for (
+    let cursor: string | undefined, hasMore = true;
+    engine && hasMore && wanted.size > 0;
+    hasMore = Boolean(cursor)
+  ) {
+    const page = await engine.list({ kind: "agent", parentId: null, limit: 1000, cursor });
+    for (const run of page.runs) {
+      const source = sourceOf(run);
+      if (source === undefined || !wanted.delete(run.definition)) continue;
+      found.push(
+        await revive(
+          source,
+          { ...source, memory: source.memory, hash: run.definition, runId: run.id, engine },
+          context,
+        ),
+      );
+    }
+    cursor = page.cursor;
+  }
+  return found;
+}
+
+function sourceOf(run: RunState): Source | undefined {
+  const { loader, path, memory } = originOf(run) ?? {};
+  return loader === undefined || path === undefined ? undefined : { loader, path, memory, hash: run.definition };
+}
+
+function unlessNoStore(error: unknown): undefined {
+  if (!isKeelsonError(error, "store_missing")) throw error;
+}
