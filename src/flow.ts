@@ -1,3 +1,4 @@
+export { type Rejudgment, rejudge } from "./flow/align/rejudge.ts";
 export { type CompiledFlow, type CompileOptions, compileFlow } from "./flow/compile/compile.ts";
 export type { Diagnostic } from "./flow/compile/diagnostics.ts";
 export type { ActionRequest, Provider, ProviderSession, SessionRequest } from "./flow/provider.ts";
@@ -7,6 +8,9 @@ export { reportJUnit } from "./flow/report/junit.ts";
 export { locateSteps } from "./flow/report/locate.ts";
 export type { FlowReport, StepReport } from "./flow/report/model.ts";
 export { reportText } from "./flow/report/text.ts";
+export { type FlowDefinition, type FlowOptions, flow, loadFlow } from "./flow/run/flow.ts";
+export { storedFlow } from "./flow/run/stored.ts";
+export type { FlowResult } from "./flow/run/vocabulary.ts";
 export type { UiNode, UiTree } from "./flow/verify/tree.ts";
 export { browser } from "./providers/browser/browser.ts";
 export type { Action, ActionCall } from "./providers/define/definition.ts";

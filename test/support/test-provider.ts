@@ -142,6 +142,7 @@ function openSession(
 ): ProviderSession {
   const { name, version, protocol, features, platform, knownActions } = self.manifest;
   const sessionId = randomUUID();
+  const used = new Set<string>();
   const assets = new Map<string, Uint8Array>();
   const attach = (bytes: Uint8Array, mediaType: string): AssetRef => {
     const sha256 = createHash("sha256").update(bytes).digest("hex");
@@ -158,7 +159,8 @@ function openSession(
       const { callId, actionName } = request;
       const script = self.options.actions?.[actionName] ?? DEFAULT_ACTIONS[actionName];
       if (!script) throw new Error(`${actionName} is not attested`);
-      if (terminals.has(callId)) throw new Error(`callId ${callId} was used before`);
+      if (used.has(callId)) throw new Error(`callId ${callId} was used before`);
+      used.add(callId);
       self.calls.push(request);
       const answer = await script(request.arguments, request, signal);
       const output = (answer === undefined ? request.arguments : answer) as Json;

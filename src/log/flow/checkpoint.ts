@@ -85,8 +85,7 @@ export function foldCheckpoint(events: Iterable<FlowEvent>, metadata?: RunMetada
 
 type OpenSpan = { record: StepRecord; instance: string; frameDepth: number; slots: Map<string, Slot> };
 type Slot = Pick<AttemptRecord, "chainIndex" | "channel" | "actionName">;
-/** `spanDepth` counts the spans that were open when the frame was pushed. */
-type OpenFrame = { frame: CallFrame; instance: string; spanDepth: number };
+type OpenFrame = { frame: CallFrame; instance: string };
 
 /** The fold, one event at a time. An event costs the same however long the log is, and a view never changes later. */
 export class CheckpointFold {
@@ -122,7 +121,7 @@ export class CheckpointFold {
     const root = event.runPath[0];
     const { flowId = root?.kind === "flow" ? root.flowId : "", binding } = this.#metadata;
     const frame = { flowId, irHash, inputsSnapshot: paramsSnapshot, vars: {}, iterStack: [], nextIndex: 0 };
-    this.#frames.push({ frame, instance: flowId, spanDepth: 0 });
+    this.#frames.push({ frame, instance: flowId });
     this.#head = {
       runId: event.runId,
       status: "running",
@@ -151,7 +150,6 @@ export class CheckpointFold {
         const { type, callId, argsSnapshot, ...slot } = payload;
         this.#spans.at(-1)?.slots.set(callId, slot);
         head.frontier = { runPath: event.runPath, state: "acting", pendingIntent: { callId, argsSnapshot } };
-        this.#closeRequest(head, event);
         break;
       }
       case "actionSettled": {
@@ -159,7 +157,6 @@ export class CheckpointFold {
         record.attempts.push({ callId: payload.callId, outcome: payload.outcome, ...slots.get(payload.callId) });
         moveTo("settling");
         if (head.frontier.pendingIntent?.callId === payload.callId) delete head.frontier.pendingIntent;
-        this.#closeRequest(head, event);
         break;
       }
       case "observationRecorded": {
@@ -250,13 +247,14 @@ export class CheckpointFold {
     record.evidence = mergeEvidence(record.evidence, localized);
     this.#latestRecord.set(instance, this.#completed.push(record) - 1);
     const top = this.#frames.at(-1);
-    if (top?.spanDepth === this.#spans.length) top.frame = { ...top.frame, nextIndex: top.frame.nextIndex + 1 };
+    const parent = instanceOf(record.runPath.slice(0, -1));
+    if (top?.instance === parent) top.frame = { ...top.frame, nextIndex: top.frame.nextIndex + 1 };
   }
 
   #push(event: FlowEvent, { frame, rebase }: FlowPayload<"callFramePushed">): void {
     const instance = instanceOf(event.runPath);
     if (!rebase) {
-      this.#frames.push({ frame, instance, spanDepth: this.#spans.length });
+      this.#frames.push({ frame, instance });
       return;
     }
     const open = this.#frames.findLast((candidate) => candidate.instance === instance);
@@ -288,7 +286,7 @@ export class CheckpointFold {
     head.binding = { ...head.binding, sessionLineage, eventCursor };
   }
 
-  /** A step that moves on without its answer (a timeout, a probe, an edit) no longer needs one. */
+  /** A step that moves on without its answer (a timeout, an edit) no longer needs one. */
   #closeRequest(head: Head, event: FlowEvent): void {
     if (!head.humanPending) return;
     if (!`${instanceOf(head.humanPending.runPath)}/`.startsWith(`${instanceOf(event.runPath)}/`)) return;

@@ -1,0 +1,122 @@
+import { DEFAULT_RECONCILE_AFTER_MS, DEFAULT_TIMEOUT_MS, type Fate } from "../../kernel/effect.ts";
+import { probe } from "../../kernel/probe.ts";
+import { uuidV7 } from "../../kernel/random.ts";
+import type { ActionOutcome } from "../../log/flow/events.ts";
+import type { Json } from "../../log/json/value.ts";
+import { toWire } from "../../log/value-codec.ts";
+import { evaluate, evaluateAll, type Scope } from "../expression/evaluate.ts";
+import type { ActionStep, ReconcileProbe } from "../ir.ts";
+import type { ActionRequest, CallFate } from "../provider.ts";
+import { ADJUDICATE, ADJUDICATIONS } from "./answers.ts";
+import { deadlineOf, requestFor, reveal, slotOf } from "./dispatch.ts";
+import { ask, awaiting } from "./human.ts";
+import { Interrupt } from "./interrupt.ts";
+import { leavesOpen, success } from "./outcome.ts";
+import type { Attempt, Question } from "./span.ts";
+import type { Task } from "./task.ts";
+
+type Uncertain = { fate: "startedNoTerminal" | "logUnavailable"; reason: string };
+type Finding = Extract<CallFate, { fate: "completed" | "neverDispatched" }> | Uncertain;
+
+/** What the provider knows of an attempt whose outcome is open. */
+export async function reconcile(task: Task<ActionStep>, open: Attempt): Promise<Finding> {
+  const { sessions } = task.segment;
+  const request = await requestFor(task, open.intent);
+  const { session } = sessions.of(slotOf(task.step, open.intent.chainIndex));
+  const { value, fault } = await sessions.ask("The reconcile", (signal) => session.reconcile(request, signal));
+  if (!value) return { fate: "logUnavailable", reason: fault ?? "the provider gave no fate" };
+  if (value.fate === "completed" ? !leavesOpen(value.outcome) : value.fate !== "startedNoTerminal")
+    return value as Finding;
+  return { fate: "startedNoTerminal", reason: "it was started, and nothing says how it ended" };
+}
+
+/**
+ * Settles a write in doubt: by its provider, else by the step's probe, else by a person. It gives the terminal that
+ * was found, `neverDispatched`, or the person's decision.
+ */
+export async function settleDoubt(
+  task: Task<ActionStep>,
+  open: Attempt,
+): Promise<ActionOutcome | "neverDispatched" | "adopt" | "redo"> {
+  if (!open.adjudication?.answer) {
+    const found = await investigate(task, open);
+    if (open.adjudication) await answerFor(task, open.adjudication, found);
+    else if (found.fate === "completed") return found.outcome;
+    else if (found.fate === "neverDispatched") return found.fate;
+    else askPerson(task, open, found);
+  }
+  const decision = open.adjudication?.answer?.response.decision;
+  if (decision === "adopt" || decision === "redo") return decision;
+  throw new Interrupt("abort");
+}
+
+async function investigate(task: Task<ActionStep>, open: Attempt): Promise<Finding> {
+  const known = await reconcile(task, open);
+  const { step, segment } = task;
+  const { log } = segment;
+  const declared = step.reconcile;
+  if (!declared || !("reason" in known)) return known;
+  const { idempotencyKey } = await requestFor(task, open.intent);
+  for (;;) {
+    const found = await probe(log.run, {
+      label: step.stepId,
+      position: open.seq - 1,
+      deadlineAtMs: deadlineOf(step, open.atMs),
+      reconcileAfterMs: declared.afterMs ?? DEFAULT_RECONCILE_AFTER_MS,
+      probeTimeoutMs: DEFAULT_TIMEOUT_MS,
+      probe: (abort) => runProbe(task, declared, idempotencyKey, abort.signal),
+    });
+    if (found.fate === "neverDispatched") return found;
+    if (found.fate === "completed") return { fate: "completed", outcome: success(open, found.output, log.nowMs) };
+    if (found.fate === "unknown") return { ...known, reason: log.run.secrets.redactText(found.reason) };
+    if (found.fate !== "tooEarly" || open.adjudication?.answer) return known;
+    await log.sleepUntil(found.probeAtMs, () => open.adjudication?.answer !== undefined);
+  }
+}
+
+async function runProbe(task: Task, declared: ReconcileProbe, key: string, signal: AbortSignal): Promise<Fate<Json>> {
+  const { log, sessions } = task.segment;
+  const { attempt: slot, completed, neverDispatched, output } = declared;
+  const callId = uuidV7(log.nowMs, log.run.services.random);
+  const request: ActionRequest = {
+    callId,
+    actionName: slot.actionName,
+    arguments: await reveal(log.run, slot, evaluateAll(slot.args, { ...task.scope, probe: { key } })),
+    idempotencyKey: callId,
+    effect: "readonly",
+    idempotent: true,
+    channel: slot.channel,
+  };
+  const answer = await sessions.of(slot).session.execute(request, signal);
+  if (answer.outcome !== "succeeded") return { fate: "unknown", reason: `its probe failed: ${answer.error.message}` };
+  const scope: Scope = { ...task.scope, probe: { key, output: answer.result.output } };
+  const [happened, didNot] = [completed, neverDispatched].map((test) => test && evaluate(test, scope) === true);
+  if (happened && !didNot) return { fate: "completed", output: output ? evaluate(output, scope) : null };
+  return didNot && !happened ? { fate: "neverDispatched" } : { fate: "unknown" };
+}
+
+function askPerson({ segment, path, step }: Task<ActionStep>, { intent }: Attempt, { fate, reason }: Uncertain): never {
+  const { callId, argsSnapshot, actionName } = intent;
+  return ask(segment.log, [...path, ...ADJUDICATE], {
+    purpose: "step",
+    mode: "repairWorld",
+    prompt: `The step ${step.stepId} sent ${actionName}, which may or may not have taken effect: ${reason}.`,
+    presents: { callId, fate, argsSnapshot },
+    decisions: ADJUDICATIONS,
+  });
+}
+
+/** A person has been asked, so a finding goes in as an answer, and the store lets only one of the two count. */
+async function answerFor({ segment: { log } }: Task, question: Question, found: Finding): Promise<void> {
+  if (question.answer) return;
+  if ("reason" in found) throw awaiting(question);
+  const answer = log.run.secrets.redact(
+    toWire(found.fate === "completed" ? resolutionOf(found.outcome) : { retry: true }),
+  );
+  log.run.send(log.run.id, { type: "answer", request: question.request.requestId, answer, actor: "probe" });
+  await log.restUntil(() => question.answer !== undefined);
+}
+
+function resolutionOf(outcome: ActionOutcome): Json {
+  return outcome.outcome === "succeeded" ? { output: outcome.result.output } : { error: outcome.error.message };
+}
