@@ -55,7 +55,7 @@ export class Cli {
   /** An engine that is closed when the verb is over. By default it drives only the runs that it is told to. */
   async open(options: Partial<OpenOptions> = {}): Promise<Engine> {
     const { open } = await import("../engine/open.ts");
-    this.#codec = options.codec ?? this.#codec ?? (await loadCodec(this.#flags.codec ?? process.env.KEELSON_CODEC));
+    this.#codec = options.codec ?? (await this.codec());
     const engine = await open({
       store: this.store,
       recover: "started",
@@ -66,6 +66,12 @@ export class Cli {
     });
     this.defer(() => engine.close());
     return engine;
+  }
+
+  /** From a loaded module, else `--codec`, else KEELSON_CODEC, else KEELSON_KEYS. */
+  async codec(): Promise<OpenOptions["codec"]> {
+    this.#codec ??= await loadCodec(this.#flags.codec ?? process.env.KEELSON_CODEC);
+    return this.#codec;
   }
 
   /** An engine that drives nothing, on a store that exists. */
@@ -131,7 +137,8 @@ function leaseFromEnvironment(): number | undefined {
 }
 
 async function loadCodec(path: string | undefined): Promise<OpenOptions["codec"]> {
-  if (!path) return undefined;
+  const keys = process.env.KEELSON_KEYS;
+  if (!path) return keys ? (await import("../store/aes-gcm.ts")).aesGcm(keys.split(",")) : undefined;
   const { codec } = await (await import("./load/module.ts")).importModule(path);
   if (codec) return codec as OpenOptions["codec"];
   throw usageError(`${path} exports no codec.`, "Give a module that has: export const codec = aesGcm(keys)");

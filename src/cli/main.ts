@@ -1,5 +1,6 @@
 import { createRequire } from "node:module";
 import { Command, CommanderError } from "commander";
+import { KeelsonError } from "../log/errors.ts";
 import { Cli } from "./cli.ts";
 import { reportFailure } from "./failure.ts";
 import { flush, Output } from "./output.ts";
@@ -23,9 +24,16 @@ export async function main(argv: string[]): Promise<number> {
   process.stderr.on("error", () => {});
   let code = await dispatch(argv).catch((error) => reportFailure(new Output(argv.includes("--json")), error));
   await flush(process.stdout);
-  if (lostOutput) code = reportFailure(new Output(false), lostOutput);
+  if (lostOutput) code = reportFailure(new Output(false), outputLost(lostOutput));
   await flush(process.stderr);
   return code;
+}
+
+function outputLost(cause: Error): KeelsonError {
+  return new KeelsonError("output_lost", {
+    message: `Standard output could not be written, so it is incomplete: ${cause.message}`,
+    hint: "Free some disk space, or send it elsewhere. What the store has recorded is safe.",
+  });
 }
 
 async function dispatch(argv: string[]): Promise<number> {

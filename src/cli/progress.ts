@@ -4,6 +4,8 @@ import type { TokenPart } from "../engine/tokens.ts";
 import { EventLines, widthOf } from "./event-lines.ts";
 import type { Output } from "./output.ts";
 
+/** Events that are read but not shown, so that the result of a call from before a resume can name its tool. */
+const LOOK_BACK = 200;
 const MARGIN = "              ";
 
 /** Shows a run's events and its models' text as they come. `finish` shows the events that are still missing. */
@@ -19,7 +21,7 @@ export function showProgress(
       view.event(event);
   };
   const showTokens = async (): Promise<void> => {
-    for await (const part of run.tokens({ signal: over.signal })) view.token(part);
+    for await (const part of run.tokens({ cursor: String(from), signal: over.signal })) view.token(part);
   };
   // Whatever keeps these from reading also fails the wait for the run, which reports it.
   const watching = Promise.allSettled([showEvents(true), withTokens && showTokens()]);
@@ -35,7 +37,7 @@ export function showProgress(
 
 /** Merges two streams that arrive in no common order: text is shown between its call's intent and its outcome. */
 class ProgressView {
-  /** The position of the next event to show. */
+  /** The position of the next event to read. */
   next: number;
   readonly #output: Output;
   readonly #from: number;
@@ -47,7 +49,8 @@ class ProgressView {
 
   constructor(output: Output, from: number) {
     this.#output = output;
-    this.next = this.#from = from;
+    this.#from = from;
+    this.next = Math.max(0, from - LOOK_BACK);
   }
 
   event(entry: RunEvent): void {
@@ -56,7 +59,8 @@ class ProgressView {
       this.#settled.add(event.payload.seq);
     }
     this.endText();
-    this.#output.note(this.#lines.describe(entry));
+    const line = this.#lines.describe(entry);
+    if (entry.position >= this.#from) this.#output.note(line);
     this.next = entry.position + 1;
     const held = this.#early;
     this.#early = [];
@@ -64,7 +68,7 @@ class ProgressView {
   }
 
   token(part: TokenPart): void {
-    if (part.call < this.#from || this.#settled.has(part.call)) return;
+    if (this.#settled.has(part.call)) return;
     if (part.call >= this.next) this.#early.push(part);
     else if (part.type === "text") this.#write(part.call, part.delta);
     else if (part.type === "drop" && this.#writing === part.call)

@@ -63,3 +63,8 @@ function parsed(text) {
     return undefined;
   }
 }
+
+export const WORKFLOWS = fileURLToPath(new URL("workflows.js", import.meta.url));
+
+/** The commands that a parked run printed. */
+export const commandsIn = (text) => text.match(/(?<=^ +)keelson .*/gm) ?? [];

@@ -1,0 +1,112 @@
+import { existsSync, readFileSync, rmSync } from "node:fs";
+import { describe, expect, test } from "vitest";
+import { commandsIn, until, WORKFLOWS, workspace } from "./support.ts";
+
+/** A process that has run "pay" up to one of its gates, and stays there until `release`. */
+async function heldAt(sh, gate, effect = "write") {
+  sh.write(`hold-${gate}`, "");
+  const running = sh.start("run", WORKFLOWS, "--name", "pay", "--id", "r", "--input", JSON.stringify(effect));
+  await until(() => existsSync(sh.path(`at-${gate}`)));
+  return { ...running, release: () => rmSync(sh.path(`hold-${gate}`)) };
+}
+
+async function killedAt(sh, gate, effect) {
+  const { child, done, release } = await heldAt(sh, gate, effect);
+  child.kill("SIGKILL");
+  await done;
+  release();
+}
+
+const effects = (sh) => sh.lines("effects").map((line) => line.split(" ")[0]);
+
+describe.concurrent("after SIGKILL", () => {
+  test.for([
+    ["before its intent", "write", "prepare", ["charge", "mail"]],
+    ["after its completion", "write", "settled", ["charge", "mail"]],
+    ["after its effect", "read", "after", ["charge", "charge", "mail"]],
+    ["after its effect", "idempotent", "after", ["charge", "charge", "mail"]],
+  ])("%s, a %s call needs nobody", async ([, effect, gate, expected], { onTestFinished }) => {
+    const sh = workspace({}, onTestFinished);
+    await killedAt(sh, gate, effect);
+    expect(await sh.keelson("resume", "r")).toMatchObject({ code: 0, stdout: "charged\n" });
+    expect(effects(sh)).toEqual(expected);
+    expect(new Set(sh.lines("effects")).size, "every attempt has the same key").toBe(2);
+  });
+
+  test.for([
+    ["after its intent", "before", "--retry"],
+    ["after its effect", "after", "--output"],
+  ])("%s, a write waits until a person settles it", async ([, gate, truth], { onTestFinished }) => {
+    const sh = workspace({}, onTestFinished);
+    await killedAt(sh, gate, "write");
+    const before = effects(sh);
+    const parked = await sh.keelson("resume", "r");
+    expect(parked.code).toBe(3);
+    expect(parked.stdout).toContain("needs_reconciliation");
+    expect(effects(sh)).toEqual(before);
+    expect((await sh.shell(commandsIn(parked.stdout).find((command) => command.includes(truth)))).code).toBe(0);
+    expect(effects(sh)).toEqual(["charge", "mail"]);
+  });
+});
+
+test("Ctrl-C lets the write in flight finish, starts nothing new and leaves the run resumable", async () => {
+  const sh = workspace();
+  const { child, seen, done, release } = await heldAt(sh, "before");
+  child.kill("SIGINT");
+  await until(() => seen.stderr.includes("Stopping"));
+  release();
+  const stopped = await done;
+  expect(stopped.code).toBe(130);
+  expect(effects(sh)).toEqual(["charge"]);
+  expect((await sh.shell(commandsIn(stopped.stdout)[0])).code).toBe(0);
+  expect(effects(sh)).toEqual(["charge", "mail"]);
+});
+
+test("a second Ctrl-C quits at once, and the write is then in doubt", async () => {
+  const sh = workspace();
+  const { child, seen, done } = await heldAt(sh, "after");
+  child.kill("SIGINT");
+  await until(() => seen.stderr.includes("Stopping"));
+  child.kill("SIGINT");
+  expect((await done).code).toBe(130);
+  expect((await sh.keelson("inbox", "--json")).json.requests).toMatchObject([{ request: { kind: "doubt" } }]);
+});
+
+test("a live owner is left alone, and one that was stopped past its lease starts nothing when it wakes", async () => {
+  const sh = workspace({ KEELSON_LEASE_MS: "2000" });
+  const first = await heldAt(sh, "prepare");
+  const second = sh.start("resume", "r");
+  await until(() => second.seen.stderr.includes("Another process"));
+  first.child.kill("SIGSTOP");
+  first.release();
+  expect((await second.done).code).toBe(0);
+  const log = (await sh.keelson("export", "r")).stdout;
+  first.child.kill("SIGCONT");
+  expect(await first.done).toMatchObject({ code: 0, stdout: "charged\n" });
+  expect(effects(sh)).toEqual(["charge", "mail"]);
+  expect((await sh.keelson("export", "r")).stdout).toBe(log);
+});
+
+test("of two processes that answer one request at once, one decides and the other is told what stands", async () => {
+  const sh = workspace();
+  const { json } = await sh.keelson("run", WORKFLOWS, "--name", "review", "--json");
+  const results = await Promise.all(json.next.map((command) => sh.shell(`${command} --json`)));
+  const [winner, loser] = results.toSorted((a, b) => a.code - b.code);
+  expect([winner.code, loser.code]).toEqual([0, 70]);
+  expect(loser.json.error).toMatchObject({
+    code: "already_decided",
+    details: { decision: { answer: winner.json.output } },
+  });
+  expect(sh.lines("effects")).toEqual([winner.json.output.ship ? "shipped" : "kept", "tidied"]);
+});
+
+test("the demo kills its agent in a write and ends with each refund once, in the usual store", async () => {
+  const sh = workspace();
+  const { code, stdout } = await sh.keelson("demo");
+  expect(code).toBe(0);
+  expect(stdout).toMatch(/scripted[\s\S]*SIGKILL[\s\S]*settled by probe[\s\S]*Approve[\s\S]*exactly once/);
+  const ledger = readFileSync(/\S+refunds\.txt/.exec(stdout)[0], "utf8");
+  expect(ledger.match(/^\S+/gm)).toEqual(["A-17", "B-42", "C-03"]);
+  expect((await sh.keelson("list", "--json")).json.runs).toMatchObject([{ name: "demo-refunds", status: "completed" }]);
+  expect(existsSync(sh.path("keelson.db"))).toBe(true);
+});
