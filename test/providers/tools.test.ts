@@ -1,11 +1,12 @@
 import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join } from "node:path";
-import { tools } from "keelson/flow";
+import { tool, workflow } from "keelson";
+import { compileFlow, flow, tools } from "keelson/flow";
 import { describe, expect, it } from "vitest";
 import { z } from "zod";
 import { mayHaveApplied } from "../../src/flow/provider.ts";
-import { tool } from "../../src/tools/tool.ts";
+import { openEngine } from "../support/engine.ts";
 import { BLIND, folder, session, unmet } from "./support.ts";
 
 const FILE_SERVER = createRequire(import.meta.url).resolve("@modelcontextprotocol/server-filesystem/dist/index.js");
@@ -75,5 +76,42 @@ describe("the tools provider", () => {
   it("refuses two actions of one name", () => {
     const twin = tool({ name: "twin", execute() {} });
     expect(() => tools({ tools: [twin, twin] })).toThrow('two actions named "twin"');
+  });
+});
+
+describe("a flow on the tools provider", () => {
+  async function calling(settings, action, args) {
+    const providers = [tools(settings)];
+    const step = `{ id: a, invoke: { action: ${action}, args: ${args} }, effect: mutating }`;
+    const source = `flow: f\nprovider: tools\nsteps: [${step}]\noutputs: { got: { schema: {}, from: "\${{ steps.a.output }}" } }`;
+    return flow(await compileFlow("f.flow.yaml", { providers, source }), { providers });
+  }
+
+  it("asks before a tool that needs approval, and sends it once for all runs with its key", async () => {
+    const sent = [];
+    const refund = tool({
+      name: "refund",
+      approval: true,
+      idempotencyKey: "order",
+      execute: ({ order }) => sent.push(order),
+    });
+    const definition = await calling({ tools: [refund] }, "refund", "{ order: A-17 }");
+    const engine = await openEngine();
+    for (const before of [[], ["A-17"]]) {
+      const run = await engine.start(definition, {});
+      const { requests } = await run.wait();
+      if (before.length === 0) expect(requests).toMatchObject([{ kind: "approval" }]);
+      expect(sent).toEqual(before);
+      for (const { id } of requests) await run.resume(id, { approved: true });
+      expect((await run.result()).outputs).toEqual({ got: 1 });
+    }
+    expect(sent).toEqual(["A-17"]);
+  });
+
+  it("runs a workflow as a child, and does not compile with a wrong argument for it", async () => {
+    const double = workflow({ name: "double", inputSchema: z.object({ n: z.number() }), run: (_, { n }) => n * 2 });
+    await expect(calling({ definitions: [double] }, "double", "{ n: two }")).rejects.toThrow('"n" of double must be');
+    const run = await (await openEngine()).start(await calling({ definitions: [double] }, "double", "{ n: 2 }"), {});
+    expect((await run.result()).outputs).toEqual({ got: 4 });
   });
 });
