@@ -1,6 +1,6 @@
 import { KeelsonError } from "../log/errors.ts";
 import type { Json } from "../log/json/value.ts";
-import { type FollowOptions, followRun } from "./client-stream.ts";
+import { type FollowOptions, follow, type StreamOptions } from "./client-stream.ts";
 import type {
   Capabilities,
   Continuation,
@@ -17,10 +17,11 @@ import type {
   RunPage,
   StreamItem,
   Tally,
+  TokenPart,
 } from "./wire.ts";
 
 export { isKeelsonError, KeelsonError } from "../log/errors.ts";
-export type { FollowOptions } from "./client-stream.ts";
+export type { FollowOptions, StreamOptions } from "./client-stream.ts";
 export type * from "./wire.ts";
 
 export interface ClientOptions {
@@ -97,10 +98,20 @@ export class Client {
   }
 
   /** Follows a run, reconnecting by itself with no gap or repeat. */
-  events(runId: string, options: FollowOptions = {}): AsyncGenerator<StreamItem> {
-    const connect = (from: number, signal: AbortSignal): Promise<Response> =>
-      this.#send(runPath(runId, `/events?from_seq=${from}&until=${options.until ?? "rest"}`), { signal });
-    return followRun(connect, options);
+  async *events(runId: string, options: FollowOptions = {}): AsyncGenerator<StreamItem> {
+    const path = runPath(runId, `/events?from_seq=${options.from ?? 0}&until=${options.until ?? "rest"}`);
+    for await (const { event, id, data } of follow((init) => this.#send(path, init), options)) {
+      if (event === undefined) yield { type: "event", position: Number(id), text: data };
+      if (event === "state" || event === "end") yield { type: event, run: JSON.parse(data) };
+    }
+  }
+
+  /** What the run's models say, until it ends. It reconnects like `events`. Values are in wire form. */
+  async *tokens(runId: string, options: StreamOptions & { cursor?: string } = {}): AsyncGenerator<TokenPart> {
+    const path = runPath(runId, options.cursor ? `/tokens?cursor=${encodeURIComponent(options.cursor)}` : "/tokens");
+    for await (const { event, data } of follow((init) => this.#send(path, init), options)) {
+      if (event === undefined) yield JSON.parse(data);
+    }
   }
 
   /** Resolves once the run has ended or needs a person. */
@@ -129,11 +140,16 @@ export class Client {
   }
 
   cancel(runId: string, options: { reason?: string } = {}): Promise<Run> {
-    return this.#post(runPath(runId, "/cancel"), options);
+    return this.#post(runPath(runId, "/cancel"), { ...options, actor: this.#options.actor });
   }
 
   abandon(runId: string, options: { reason?: string } = {}): Promise<Run> {
     return this.#post(runPath(runId, "/abandon"), options);
+  }
+
+  /** Asks a flow to pause before its next step. */
+  stop(runId: string): Promise<Run> {
+    return this.#post(runPath(runId, "/stop"), {});
   }
 
   /** Carries on a run that is blocked, or moves a run to an edited definition. */
@@ -164,7 +180,7 @@ export class Client {
     return this.#get(`/documents/${encodeURIComponent(hash)}`);
   }
 
-  /** The blob's type is a raster image, plain text or `application/octet-stream`: never one that can run a script. */
+  /** The blob's type is a raster image or `application/octet-stream`: never one that can run a script. */
   async evidence(sha256: string): Promise<Blob> {
     return (await this.#send(`/evidence/${encodeURIComponent(sha256)}`)).blob();
   }

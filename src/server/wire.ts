@@ -1,42 +1,23 @@
 // The JSON that crosses the HTTP API. Types only, so that the client stays free of Node.
 
+import type { ForkResult } from "../engine/fork.ts";
+import type { RunRequest, RunState } from "../engine/state.ts";
 import type { Definition } from "../kernel/definition.ts";
-import type { Block } from "../kernel/detail.ts";
-import type { Request, Verdict } from "../kernel/vocabulary.ts";
 import type { Json } from "../log/json/value.ts";
 import type { Status } from "../store/rows.ts";
 
+export type { TokenPart } from "../engine/tokens.ts";
 export type { FlowReport } from "../flow/report/model.ts";
 export type { Preview } from "../kernel/preview.ts";
 export type { Status } from "../store/rows.ts";
 export type { Tally } from "../store/store.ts";
 
 /** Something that only a person can settle. */
-export type OpenRequest = Request;
+export type OpenRequest = RunRequest;
 
 /** A run's state as in the library. `output` and `error` are in the log's wire form: see `fromWire`. */
-export interface Run {
-  id: string;
-  kind: string;
-  name: string;
-  /** The hash of its definition. */
-  definition: string;
-  status: Status;
-  reason?: string;
-  verdict?: Verdict;
-  output?: Json;
+export interface Run extends RunState<Json> {
   error?: Json;
-  requests: OpenRequest[];
-  blocked?: Block;
-  labels: Record<string, string>;
-  parentId?: string | null;
-  createdAtMs: number;
-  updatedAtMs: number;
-  wakeAtMs?: number | null;
-  tokens: number;
-  costUsd: number;
-  /** How many events its log has. */
-  length: number;
 }
 
 export interface RunFilter {
@@ -57,6 +38,7 @@ export interface RunPage {
 }
 
 export interface InboxItem {
+  /** The top of the tree. Answer the request here. */
   runId: string;
   /** The name of the run's definition. */
   name: string;
@@ -94,13 +76,9 @@ export interface ForkRequest {
   definition?: string;
 }
 
-export interface ForkResponse {
+export interface ForkResponse extends ForkResult {
   /** The new run. Absent after a dry run. */
   run?: Run;
-  /** The first position that is not copied. */
-  position: number;
-  /** Writes that the fork would send again. */
-  hazards: { position: number; tool: string; input: Json }[];
 }
 
 export interface Capabilities {
@@ -120,4 +98,14 @@ export type StreamItem =
 
 export interface ErrorBody {
   error: { code: string; message: string; hint?: string; details?: Record<string, unknown> };
+}
+
+/** The body of a webhook. */
+export interface WebhookEvent {
+  /** `run.request` has a `request`; `run.blocked` has `run.blocked`. */
+  type: "run.request" | "run.blocked";
+  run: Pick<Run, "id" | "kind" | "name" | "labels" | "blocked">;
+  request?: OpenRequest;
+  /** The run's page in the inspector, when the server knows its own address. */
+  url?: string;
 }
