@@ -94,8 +94,7 @@ class Window implements Behaviour {
     };
     this.joined.push(result);
     this.ended.delete(index);
-    if (this.stopsAt(result)) this.operation.resolveFailure(this.joined);
-    else if (this.joined.length === this.ids.length) this.operation.resolve(this.joined);
+    if (this.stopsAt(result) || this.joined.length === this.ids.length) this.operation.resolve(this.joined);
     else if (this.isActive) this.joinNext();
   }
 

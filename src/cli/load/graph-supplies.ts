@@ -70,6 +70,12 @@ function resourcesOf(supplies: Supply[], names: Memory["agents"]): Resources {
     const successor = definitions.filter(isAgent).find((agent) => agent.name === name);
     return successor ? [[hash, successor]] : [];
   });
+  for (const {
+    source,
+    definitions: [revived],
+  } of supplies) {
+    if (source.loader === "agent" && source.hash && revived && isAgent(revived)) standIns.push([source.hash, revived]);
+  }
   return new Resources({ tools: supplies.flatMap(({ tools = [] }) => tools), definitions }, new Map(standIns));
 }
 
