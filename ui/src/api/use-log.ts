@@ -1,0 +1,71 @@
+import { useEffect, useRef, useState, useSyncExternalStore } from "react";
+import { decodeAgentEnvelope, decodeOwnAgentEnvelope } from "../../../src/log/agent/codec.ts";
+import type { AgentEnvelope } from "../../../src/log/agent/events.ts";
+import type { FlowEvent } from "../../../src/log/flow/events.ts";
+import { parseExact } from "../../../src/log/json/exact.ts";
+import type { Run } from "../../../src/server/client.ts";
+import { hasEnded } from "../../../src/store/rows.ts";
+import { api } from "./client.ts";
+import { type Query, refresh } from "./use-query.ts";
+
+/** An event's index is its position, and `lines` has its stored text. */
+export type Log = { lines: string[] } & (
+  | { vocabulary: "agent"; events: AgentEnvelope[] }
+  | { vocabulary: "flow"; events: FlowEvent[] }
+);
+
+const BATCH_MS = 100;
+
+/** A run's log, which grows as the run goes on. */
+export function useLog({ id, kind, status, length, imported }: Run): Query<Log> {
+  const [query, setQuery] = useState<Query<Log>>({});
+  const known = useRef<Log>({ vocabulary: kind === "flow" ? "flow" : "agent", lines: [], events: [] });
+  // A browser has six connections to a server, so a hidden tab gives its stream up.
+  const isHidden = useSyncExternalStore(onVisibility, () => document.hidden);
+  // A flow that has ended can be carried on, so an end is only ever an end at some length.
+  const finalLength = hasEnded(status) || imported ? length : undefined;
+
+  useEffect(() => {
+    if (isHidden) return;
+    const stop = new AbortController();
+    const add = (lines: string[]): void => {
+      if (stop.signal.aborted || lines.length === 0) return;
+      known.current = extend(known.current, lines, imported === true);
+      setQuery({ data: known.current });
+    };
+    const read = async (): Promise<void> => {
+      if (known.current.lines.length === 0) add(await api().log(id));
+      const from = known.current.lines.length;
+      if (from < (finalLength ?? Infinity)) await follow(id, from, stop.signal, add);
+    };
+    read().catch((error) => stop.signal.aborted || setQuery(({ data }) => ({ data, error })));
+    return () => stop.abort();
+  }, [id, imported, finalLength, isHidden]);
+  return query;
+}
+
+/** Hands on new lines in batches, so that a fast run does not render once for each. */
+async function follow(id: string, from: number, signal: AbortSignal, add: (lines: string[]) => void): Promise<void> {
+  const batch: string[] = [];
+  const flush = (): void => add(batch.splice(0));
+  for await (const item of api().events(id, { from, until: "ended", signal })) {
+    if (item.type !== "event") refresh();
+    else if (batch.push(item.text) === 1) setTimeout(flush, BATCH_MS);
+  }
+}
+
+function extend(log: Log, added: string[], isImported: boolean): Log {
+  const lines = log.lines.concat(added);
+  // Only a log that was written elsewhere can hold numbers that JSON.parse would round.
+  if (log.vocabulary === "flow") {
+    const events = added.map((line) => (isImported ? parseExact(line) : JSON.parse(line)) as FlowEvent);
+    return { ...log, lines, events: log.events.concat(events) };
+  }
+  const events = added.map(isImported ? decodeAgentEnvelope : decodeOwnAgentEnvelope);
+  return { ...log, lines, events: log.events.concat(events) };
+}
+
+function onVisibility(listener: () => void): () => void {
+  document.addEventListener("visibilitychange", listener);
+  return () => document.removeEventListener("visibilitychange", listener);
+}

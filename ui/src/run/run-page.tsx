@@ -1,0 +1,47 @@
+import type { ReactNode } from "react";
+import { isKeelsonError } from "../../../src/log/errors.ts";
+import type { Run } from "../../../src/server/client.ts";
+import { api } from "../api/client.ts";
+import { useLog } from "../api/use-log.ts";
+import { LIVE_MS, useQuery } from "../api/use-query.ts";
+import { shortId } from "../format.ts";
+import { Empty, Failure, Loading } from "../parts/states.tsx";
+import { href } from "../route.ts";
+import { Needs } from "./needs.tsx";
+import { RunHeader } from "./run-header.tsx";
+import { RunViews } from "./run-views.tsx";
+
+interface Props {
+  id: string;
+  view: string | undefined;
+  params: URLSearchParams;
+}
+
+export function RunPage(props: Props): ReactNode {
+  const { data: run, error } = useQuery(props.id, () => api().run(props.id), LIVE_MS);
+  if (isKeelsonError(error, "unknown_run")) {
+    return (
+      <Empty icon="question" title="There is no such run">
+        <p>
+          This store has no run <code>{props.id}</code>. It may have been pruned, or belong to another store.
+        </p>
+        <a href={href(["runs"])}>See all runs</a>
+      </Empty>
+    );
+  }
+  if (run) return <LoadedRun {...props} run={run} />;
+  return <div className="page">{error === undefined ? <Loading /> : <Failure error={error} />}</div>;
+}
+
+function LoadedRun({ run, view, params }: Props & { run: Run }): ReactNode {
+  const { data: log, error } = useLog(run);
+  return (
+    <div className="page run-page">
+      <title>{`${run.name} ${shortId(run.id)} · Keelson`}</title>
+      <RunHeader run={run} log={log} />
+      <Needs run={run} />
+      <Failure error={error} />
+      {log ? <RunViews run={run} log={log} view={view} params={params} /> : error === undefined && <Loading />}
+    </div>
+  );
+}

@@ -1,0 +1,138 @@
+import type { FlowBundle } from "../../../src/flow/ir.ts";
+import { walkSteps } from "../../../src/flow/ir-walk.ts";
+import { describeHandler } from "../../../src/flow/report/wording.ts";
+import type { FlowEvent, FlowPayload, Verdict } from "../../../src/log/flow/events.ts";
+import { instanceOf } from "../../../src/log/flow/run-path.ts";
+import { inWords, oneLine } from "../format.ts";
+import { RESULT_LOOKS } from "../parts/badge.tsx";
+import type { Row, RowView, Timeline } from "./row.ts";
+
+/** The log does not say which actions write, so effects are shown only with the flow's IR. */
+export function flowTimeline(log: FlowEvent[], flow: FlowBundle | undefined): Timeline {
+  const eventAt = (position: number): FlowEvent => log[position] as FlowEvent;
+  const effects = effectsOf(flow);
+  return {
+    rows: groupRows(log),
+    timesMs: log.map(({ atMs }) => atMs),
+    describe(row) {
+      const event = eventAt(row[0]);
+      const view = describe(event, row.length > 1 ? eventAt(row.at(-1) ?? 0).payload : undefined);
+      const effect = event.payload.type === "actionIntent" ? effects.get(siteOf(event)) : undefined;
+      return { ...view, effect, facts: { Path: instanceOf(event.runPath), ...view.facts } };
+    },
+    endsWait: (position) =>
+      eventAt(position).payload.type === "runResumed" || log[position - 1]?.payload.type === "runSuspended",
+  };
+}
+
+function effectsOf(bundle: FlowBundle | undefined): Map<string, string> {
+  const effects = new Map<string, string>();
+  for (const { irHash, body } of bundle ? [bundle.root, ...bundle.subflows] : []) {
+    for (const step of walkSteps(body)) {
+      if (step.kind !== "action") continue;
+      effects.set(
+        `${irHash}/${step.stepId}`,
+        step.effect === "readonly" ? "read" : step.idempotent ? "idempotent" : "write",
+      );
+    }
+  }
+  return effects;
+}
+
+function siteOf({ runPath }: FlowEvent): string {
+  const flow = runPath.findLast((frame) => frame.kind === "flow" || frame.kind === "call");
+  return `${flow?.kind === "call" ? flow.calleeIrHash : flow?.irHash}/${runPath.findLast((frame) => frame.kind === "step")?.stepId}`;
+}
+
+function groupRows(log: FlowEvent[]): Row[] {
+  const rows: Row[] = [];
+  const open = new Map<string | undefined, Row>();
+  for (const [position, event] of log.entries()) {
+    const { type } = event.payload;
+    const row = /^(stepExited|actionSettled|humanResponded)$/.test(type) ? open.get(subjectOf(event)) : undefined;
+    const added: Row = [position];
+    if (row) row.push(position);
+    else open.set(subjectOf(event), rows[rows.push(added) - 1] as Row);
+  }
+  return rows;
+}
+
+function subjectOf({ runPath, payload }: FlowEvent): string | undefined {
+  if (payload.type === "stepEntered" || payload.type === "stepExited") return `step ${instanceOf(runPath)}`;
+  if ("callId" in payload) return `call ${payload.callId}`;
+  return "requestId" in payload ? `request ${payload.requestId}` : undefined;
+}
+
+function describe({ runPath, payload }: FlowEvent, end: FlowPayload | undefined): RowView {
+  const isOpen = end === undefined;
+  switch (payload.type) {
+    case "runStarted":
+      return {
+        icon: "play",
+        tone: "neutral",
+        title: "Started",
+        summary: oneLine(payload.paramsSnapshot),
+        values: { Params: payload.paramsSnapshot },
+      };
+    case "stepEntered": {
+      const exit = end?.type === "stepExited" ? end : undefined;
+      const flag =
+        exit && exit.state !== "judged" ? { label: inWords(exit.state), tone: "neutral" as const } : undefined;
+      const title = `Step ${instanceOf(runPath).replace(/^[^/]*\//, "")}`;
+      return {
+        icon: "flow",
+        tone: "info",
+        title,
+        flag,
+        isOpen,
+        values: { Inputs: payload.resolvedInputs, Output: exit?.output },
+      };
+    }
+    case "actionIntent": {
+      const outcome = end?.type === "actionSettled" ? end.outcome : undefined;
+      const [result, error] = outcome?.outcome === "succeeded" ? [outcome.result] : [undefined, outcome?.error];
+      return {
+        icon: "tool",
+        tone: error ? "bad" : "info",
+        title: payload.actionName ?? "Action",
+        summary: error?.message ?? oneLine(payload.argsSnapshot),
+        flag: error && { label: inWords(outcome?.outcome ?? ""), tone: "bad" },
+        isOpen,
+        facts: { Channel: payload.channel },
+        values: { Arguments: payload.argsSnapshot, Output: result?.output, Error: error },
+      };
+    }
+    case "humanRequested": {
+      const answer = end?.type === "humanResponded" ? end : undefined;
+      const summary = answer ? `${answer.actor} answered ${oneLine(answer.response)}` : payload.prompt;
+      const values = { Asked: payload.prompt, Shown: payload.presents, Answer: answer?.response };
+      return { icon: "person", tone: "warn", title: "Question", summary, isOpen, isWait: true, values };
+    }
+    case "assertionEvaluated": {
+      const { assertId, result, reason } = payload.outcome;
+      return {
+        ...RESULT_LOOKS[result],
+        title: `Assertion ${assertId}`,
+        summary: reason,
+        values: { Outcome: payload.outcome },
+      };
+    }
+    case "verdictRecorded":
+      return describeVerdict("Verdict", payload.verdict);
+    case "runFinished":
+      if (payload.verdict) return describeVerdict("Finished", payload.verdict);
+      return { icon: "stop", tone: "neutral", title: inWords(payload.cause ?? "finished"), summary: payload.reason };
+    case "observationRecorded":
+      return { icon: "eye", tone: "neutral", title: "Observed", values: { Observation: payload.observation } };
+    case "handlerTriggered":
+      return { icon: "signal", tone: "warn", title: "Handler", summary: describeHandler(payload) };
+    case "runSuspended":
+      return { icon: "clock", tone: "neutral", title: "Suspended", summary: payload.reason ?? undefined };
+    default:
+      return { icon: "dot", tone: "neutral", title: inWords(payload.type), values: { Details: payload } };
+  }
+}
+
+function describeVerdict(title: string, { status, summary }: Verdict): RowView {
+  return { ...RESULT_LOOKS[status], title: `${title}: ${status}`, summary, values: { Summary: summary } };
+}

@@ -1,0 +1,13 @@
+import { defineConfig } from "vite";
+
+export default defineConfig({
+  // Relative addresses let the inspector work wherever its server is mounted.
+  base: "./",
+  build: {
+    outDir: "../dist/ui",
+    emptyOutDir: true,
+    cssTarget: ["chrome123", "firefox120", "safari17.5"],
+    license: { fileName: "licenses.md" },
+    reportCompressedSize: false,
+  },
+});
