@@ -45,7 +45,7 @@ export class Engine {
     definition: Definition<Input, Output> | string,
     ...[input, options = {}]: NoInfer<StartArguments<Input>>
   ): Promise<Run<Output>> {
-    const found = typeof definition === "string" ? this.#find(definition) : expectDefinition(definition);
+    const found = typeof definition === "string" ? this.definition(definition) : expectDefinition(definition);
     return this.run(await startRun(this.kernel, found, input, options));
   }
 
@@ -122,7 +122,8 @@ export class Engine {
     return this.close();
   }
 
-  #find(name: string): Definition {
+  /** @internal */
+  definition(name: string): Definition {
     const loaded = this.definitions();
     const found = loaded.findLast((one) => one.name === name || one.driver.hash === name || one.driver.key === name);
     if (found) return found;

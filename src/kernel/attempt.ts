@@ -59,8 +59,11 @@ class Attempt<Value> {
   }
 
   start(): void {
-    this.run.calls.add(this.interrupt);
-    const barrier = this.plan.effect === "read" ? Promise.resolve() : this.run.durable();
+    const { run } = this;
+    run.calls.add(this.interrupt);
+    // A read needs no barrier for its own sake, but one that kills the process must not lose the write before it.
+    const barrier = this.plan.effect === "read" && !run.hasFreshEffect ? Promise.resolve() : run.durable();
+    run.hasFreshEffect = false;
     void barrier.then(() => this.dispatch());
   }
 
@@ -131,6 +134,7 @@ class Attempt<Value> {
     this.disarm?.();
     this.span?.end(ending.ended === "returned" ? ending : { errorType: ending.ended });
     this.run.calls.delete(this.interrupt);
+    if (this.plan.effect !== "read") this.run.hasFreshEffect = true;
     if (!this.run.halted) this.resolve(ending);
   }
 }

@@ -8,6 +8,9 @@ export type JsonSchema = JsonObject | boolean;
 // Loaded on first use and synchronously: most runs never need it, and replay cannot await a module.
 const require = createRequire(import.meta.url);
 const compiled = new WeakMap<JsonObject, ValidateFunction>();
+// A schema read back from a store is a new object each time, and compiling one takes milliseconds.
+const recent = new Map<string, ValidateFunction>();
+const MOST_RECENT = 200;
 
 /** Every way in which the value breaks the schema; empty when it fits. Drafts 7, 2019-09 and 2020-12. */
 export function schemaViolations(schema: JsonSchema, value: unknown): string[] {
@@ -22,7 +25,10 @@ export function compileSchema(schema: JsonObject): ValidateFunction {
   if (validate) return validate;
   const { $schema, ...rules } = schema;
   try {
-    validate = validatorFor(String($schema)).compile(rules);
+    const text = JSON.stringify(schema);
+    validate = recent.get(text) ?? validatorFor(String($schema)).compile(rules);
+    if (recent.size >= MOST_RECENT) recent.clear();
+    recent.set(text, validate);
   } catch (cause) {
     throw new KeelsonError("invalid_schema", {
       message: `This is not a usable JSON Schema: ${describeError(cause)}`,

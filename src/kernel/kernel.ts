@@ -296,7 +296,7 @@ export class Kernel implements Services {
 
   private mailed(runId: string): void {
     const run = this.holdings.get(runId)?.run;
-    if (run && !run.halted) run.collectMail().catch(this.report);
+    if (run && !run.halted) run.collectSoon().catch(this.report);
     else void this.dispatcher.poke();
   }
 

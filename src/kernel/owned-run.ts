@@ -43,6 +43,8 @@ export class OwnedRun<Event = unknown> extends RunView<Event> {
   stopping = false;
   /** The driver's turn is over. */
   halted = false;
+  /** A call that is not a read has ended since a read last waited for the barrier. */
+  hasFreshEffect = false;
   trace: RunTrace | undefined;
   private readonly vocabulary: Vocabulary<Event>;
   private readonly tenure: Tenure;
@@ -57,6 +59,7 @@ export class OwnedRun<Event = unknown> extends RunView<Event> {
   private summaryChanged = false;
   private hasSlot = true;
   private left = false;
+  private collecting: Promise<void> | undefined;
   private nudged = false;
   private wakeFromRest: (() => void) | undefined;
 
@@ -152,6 +155,15 @@ export class OwnedRun<Event = unknown> extends RunView<Event> {
     const abandon = mail.find((item) => item.type === "abandon");
     if (abandon) await this.abandon(abandon.reason);
     else this.arrivals.receive(mail);
+  }
+
+  /** One read serves all the mail that a commit brings. */
+  collectSoon(): Promise<void> {
+    this.collecting ??= Promise.resolve().then(() => {
+      this.collecting = undefined;
+      return this.collectMail();
+    });
+    return this.collecting;
   }
 
   /** Takes waiting mail of one type out of turn, before `listen`. */

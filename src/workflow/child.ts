@@ -53,9 +53,7 @@ export function runChild(
           );
         },
         settle(event) {
-          const result = { ...resultFromJson((event as EventOf<"ChildEnded">).payload.result), runId };
-          if (hasSucceeded(result)) operation.resolve(result);
-          else operation.resolveFailure(result);
+          operation.resolve({ ...resultFromJson((event as EventOf<"ChildEnded">).payload.result), runId });
         },
       };
     },

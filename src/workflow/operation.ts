@@ -54,15 +54,11 @@ export class Operation<Value> {
     this.cleanups = [...(this.cleanups ?? []), cleanup];
   }
 
+  /** After an interruption code hears of the cancel instead, so that its next call, as in `finally`, runs normally. */
   resolve(value: Value): void {
     this.close();
-    this.fulfil(value);
-  }
-
-  /** Ends it with a value that reports a failure. After an interruption, code hears of the cancel instead. */
-  resolveFailure(value: Value): void {
-    if (this.interrupted) this.reject(undefined);
-    else this.resolve(value);
+    if (this.interrupted) this.host.deferToCancel(this.refuse);
+    else this.fulfil(value);
   }
 
   reject(error: unknown): void {

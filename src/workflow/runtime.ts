@@ -4,13 +4,15 @@ import type { Mail } from "../kernel/mail.ts";
 import type { OwnedRun } from "../kernel/owned-run.ts";
 import type { Divergence } from "../kernel/preview.ts";
 import type { RunView } from "../kernel/run-view.ts";
-import type { AgentEvent } from "../log/agent/events.ts";
+import type { AgentEvent, PayloadOf } from "../log/agent/events.ts";
 import { assert, KeelsonError } from "../log/errors.ts";
+import { fromWire } from "../log/value-codec.ts";
 import { type Behaviour, Operation, type OperationHost } from "./operation.ts";
 import { PostRoom } from "./post.ts";
 import { type AgentEntry, Recording } from "./recording.ts";
 import { describeCommand, isSameCommand, subjectOf } from "./roles.ts";
 import { SignalBuffer } from "./signal-buffer.ts";
+import { readFailure } from "./tool-output.ts";
 import { Turns } from "./turns.ts";
 
 export type Exit = { value: unknown } | { error: unknown };
@@ -44,6 +46,8 @@ export class Runtime implements OperationHost {
   private readonly turns = new Turns(() => this.turn());
   private readonly open = new Map<unknown, Operation<unknown>>();
   private readonly observers: ((entry: AgentEntry) => void)[] = [];
+  /** Calls that the cancel found in flight and that succeeded all the same. */
+  private readonly completedSinceCancel: { tool: string; input: unknown; output: unknown }[] = [];
   private places = 0;
   private busy = 0;
   private exit: Exit | undefined;
@@ -284,11 +288,19 @@ export class Runtime implements OperationHost {
   private settle(entry: AgentEntry): void {
     const { event } = entry;
     for (const observer of this.observers) observer(entry);
+    if (event.kind === "ToolCallCompleted" && this.cancel?.pending) this.noteCompleted(event.payload);
     if (event.kind === "SignalReceived") this.signals.receive(event.payload.name, event.payload.value);
     else if (event.kind === "CancelRequested") {
       this.cancel = { reason: event.payload.reason, pending: [] };
       this.interruptAll(true);
     } else this.open.get(subjectOf(event))?.behaviour?.settle(event);
+  }
+
+  private noteCompleted({ seq, output }: PayloadOf<"ToolCallCompleted">): void {
+    const intent = this.open.get(seq)?.entry.event;
+    if (intent?.kind !== "ToolCallRequested" || readFailure(output)) return;
+    const { tool, input } = intent.payload;
+    this.completedSinceCancel.push({ tool, input: fromWire(input), output: fromWire(output) });
   }
 
   private interruptAll(writes: boolean): void {
@@ -308,6 +320,7 @@ export class Runtime implements OperationHost {
     if (!cancel?.pending?.length || this.open.size > 0 || this.exit) return false;
     const error = new KeelsonError("cancelled", {
       message: `The run was cancelled${cancel.reason ? `: ${cancel.reason}` : "."}`,
+      details: { completed: this.completedSinceCancel },
     });
     for (const reject of cancel.pending) reject(error);
     cancel.pending = undefined;

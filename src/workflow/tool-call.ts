@@ -77,8 +77,7 @@ function dispatch(runtime: Runtime, tool: Tool, input: Json, { toolCallId }: Too
         (event) => {
           const { output } = (event as EventOf<"ToolCallCompleted">).payload;
           const failure = readFailure(output);
-          if (failure) operation.resolveFailure({ status: "failed", failure });
-          else operation.resolve({ status: "completed", output });
+          operation.resolve(failure ? { status: "failed", failure } : { status: "completed", output });
         },
       ),
   );

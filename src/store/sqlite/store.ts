@@ -170,7 +170,14 @@ class SqliteStore implements Store {
   }
 
   async close(): Promise<void> {
+    if (this.closed) return;
     this.closed = true;
+    try {
+      // The binding does not checkpoint on close, and people copy the one file.
+      this.database.exec("PRAGMA busy_timeout = 0; PRAGMA wal_checkpoint(TRUNCATE)");
+    } catch {
+      // Another process is writing, or the disk is full. The WAL still holds everything.
+    }
     this.database.close();
   }
 
