@@ -29,6 +29,8 @@ export interface Graph<Input = unknown> extends Definition<Input, unknown> {
 
 export type StoredGraph = Pick<GraphSource, "document" | "hash" | "text">;
 
+type Walked = { walked: GraphDocument; cast: Cast };
+
 /** A run whose nodes lack a tool or an agent is blocked before any of them runs. */
 export function defineGraph<Input>(
   identity: GraphIdentity<Input>,
@@ -41,18 +43,12 @@ export function defineGraph<Input>(
   const definitions = uses.filter(isDefinition);
   const bodies = mapBodies(name, document, resources);
 
-  async function prepare(run: RunView<AgentEvent>): Promise<{ walked: GraphDocument; cast: Cast }> {
-    const isOwn = run.segment.edited || run.row.definition === hash;
-    const walked: GraphDocument = isOwn ? document : JSON.parse(await run.document(run.row.definition));
-    const agents = await castAgents(run, walked, document, resources);
-    resources.require(walked, name, (agentHash) => agents.has(agentHash));
-    const mapped = isOwn ? bodies : mapBodies(name, walked, resources);
-    const cast: Cast = {
-      agent: (agentHash) => known(agents.get(agentHash)),
-      callable: (tool) => known(resources.callable(tool)),
-      body: (map) => known(mapped.get(map)),
-    };
-    return { walked, cast };
+  /** A run keeps the document that it began with, unless it is given this one. */
+  async function prepare(run: RunView<AgentEvent>): Promise<Walked> {
+    if (run.segment.edited || run.row.definition === hash) return castFor(run, name, document, resources, bodies);
+    const stored: GraphDocument = JSON.parse(await run.document(run.row.definition));
+    const inherited = resources.withStandIns(successors(stored, document));
+    return castFor(run, name, stored, inherited, mapBodies(name, stored, inherited));
   }
 
   const driver = replayingDriver({
@@ -69,27 +65,41 @@ export function defineGraph<Input>(
   return { kind: "graph", name, description, document, hash, uses, driver };
 }
 
-/** An agent that has been edited since the run began is played, under its stored prompt, by its successor. */
-async function castAgents(
+async function castFor(
   run: RunView<AgentEvent>,
+  name: string,
   walked: GraphDocument,
-  loaded: GraphDocument,
   resources: Resources,
-): Promise<Map<string, NodeAgent>> {
+  bodies: ReadonlyMap<MapNode, Definition>,
+): Promise<Walked> {
+  resources.require(walked, name);
   const agents = new Map<string, NodeAgent>();
-  for (const node of allNodes(walked)) {
-    const hash = agentHashOf(node);
-    if (hash === undefined || agents.has(hash)) continue;
-    const agent = resources.agent(hash) ?? resources.agent(successorOf(node.payload.id, loaded) ?? "");
-    if (agent) agents.set(hash, { agent, spec: agent.hash === hash ? undefined : await readSpec(run, hash) });
+  for (const hash of new Set(allNodes(walked).flatMap((node) => agentHashOf(node) ?? []))) {
+    const agent = known(resources.agent(hash));
+    agents.set(hash, { agent, spec: agent.hash === hash ? undefined : await readSpec(run, hash) });
   }
-  return agents;
+  const cast: Cast = {
+    agent: (hash) => known(agents.get(hash)),
+    callable: (tool) => known(resources.callable(tool)),
+    body: (map) => known(bodies.get(map)),
+  };
+  return { walked, cast };
 }
 
-function successorOf(id: string, loaded: GraphDocument): string | undefined {
-  const namesakes = allNodes(loaded).filter(({ payload }) => payload.id === id);
-  const [only, rival] = new Set(namesakes.map(agentHashOf));
-  return rival === undefined ? only : undefined;
+/** Editing an agent changes its hash. Its successor is the agent that the node of the same id now has. */
+function successors(stored: GraphDocument, loaded: GraphDocument): Map<string, string> {
+  const current = new Map<string, string | undefined>();
+  for (const node of allNodes(loaded)) {
+    const [{ id }, hash] = [node.payload, agentHashOf(node)];
+    // Subgraphs may use an id again, and then it tells nothing.
+    if (hash !== undefined) current.set(id, current.has(id) && current.get(id) !== hash ? undefined : hash);
+  }
+  return new Map(
+    allNodes(stored).flatMap((node): [string, string][] => {
+      const [before, now] = [agentHashOf(node), current.get(node.payload.id)];
+      return before === undefined || now === undefined ? [] : [[before, now]];
+    }),
+  );
 }
 
 /** What each map of a document runs as its children, those of its folds' subgraphs included. */

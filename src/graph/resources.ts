@@ -17,6 +17,7 @@ export type Callable = Tool | Definition;
 const MAX_LISTED = 20;
 
 export class Resources {
+  readonly #supplies: Supplies;
   readonly #agents: Map<string, Agent>;
   /** More than one candidate is an error only for a name that a node uses. */
   readonly #named = new Map<string, Set<Callable>>();
@@ -32,6 +33,7 @@ export class Resources {
         message: "A graph's definitions must be a list of what agent(), workflow(), graph() or flow() returned.",
       });
     }
+    this.#supplies = { tools, definitions };
     const agents = definitions.filter(isAgent);
     for (const agent of agents) this.#agents.set(agent.driver.hash, agent);
     for (const one of [...tools, ...definitions]) {
@@ -41,6 +43,15 @@ export class Resources {
     for (const tool of agents.flatMap(({ tools }) => tools)) {
       if (!this.#named.has(tool.name)) this.#named.set(tool.name, new Set([tool]));
     }
+  }
+
+  /** `successors` leads from the hash of an agent that may be gone to that of one that is here. */
+  withStandIns(successors: ReadonlyMap<string, string>): Resources {
+    const standIns = [...successors].flatMap(([before, now]): [string, Agent][] => {
+      const agent = this.agent(now);
+      return agent ? [[before, agent]] : [];
+    });
+    return new Resources(this.#supplies, new Map([...standIns, ...this.#agents]));
   }
 
   agent(hash: string): Agent | undefined {
@@ -58,21 +69,21 @@ export class Resources {
   }
 
   /** A sentence for each node that cannot run. */
-  lacking(document: GraphDocument, knowsAgent: (hash: string) => boolean = () => false): Lack[] {
+  lacking(document: GraphDocument): Lack[] {
     return allNodes(document).flatMap((node): Lack[] => {
       if (this.#resolve(node)) return [];
       const subject = `Node ${JSON.stringify(node.payload.id)} needs the`;
       if (node.kind === "tool")
         return [{ code: "unknown_tool", text: `${subject} ${this.#describeTool(node.payload.tool)}` }];
       const hash = agentHashOf(node);
-      if (hash === undefined || knowsAgent(hash)) return [];
+      if (hash === undefined) return [];
       return [{ code: "unknown_agent", text: `${subject} agent ${hash}, which is not loaded.`, hash }];
     });
   }
 
   /** Throws `unknown_tool` or `unknown_agent`, so that no node runs unless all can. */
-  require(document: GraphDocument, name: string, knowsAgent?: (hash: string) => boolean): void {
-    const lacks = this.lacking(document, knowsAgent);
+  require(document: GraphDocument, name: string): void {
+    const lacks = this.lacking(document);
     if (lacks[0] === undefined) return;
     const loaded = [...this.#agents].map(([hash, agent]) => `The agent "${agent.name}" has the hash ${hash}.`);
     const texts = [...lacks.map(({ text }) => text), ...(lacks.some(({ hash }) => hash) ? loaded : [])];

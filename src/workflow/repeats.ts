@@ -1,8 +1,11 @@
 import type { Repeat } from "../kernel/preview.ts";
 import { readHistory } from "../kernel/run-view.ts";
+import type { Entry } from "../kernel/vocabulary.ts";
 import type { AgentEvent, PayloadOf } from "../log/agent/events.ts";
 import type { FlowEvent } from "../log/flow/events.ts";
-import type { RunRow } from "../store/rows.ts";
+import { instanceOf } from "../log/flow/run-path.ts";
+import { readBlob } from "../store/large-values.ts";
+import { hasEnded, type RunRow } from "../store/rows.ts";
 import type { Store } from "../store/store.ts";
 import type { AgentEntry } from "./recording.ts";
 import { describeCommand } from "./roles.ts";
@@ -89,17 +92,31 @@ async function writesIn(run: RunRow, rerun: Rerun): Promise<Write[]> {
   return writes.map((write) => ({ runId: run.id, ...write, isOpen: write.isOpen && run.status !== "abandoned" }));
 }
 
-/** A flow's log does not say which of its actions change something, so all of them count. */
 async function actionsIn(run: RunRow, store: Store): Promise<Write[]> {
-  const decode = (text: string): { position: number; atMs: number; event: FlowEvent } => ({
-    position: 0,
-    atMs: 0,
-    event: JSON.parse(text),
+  const decode = (text: string): Entry<FlowEvent> => ({ position: 0, atMs: 0, event: JSON.parse(text) });
+  const readOnly = await readOnlySteps(run, store);
+  const effects = new Map<string, string>();
+  const writes = new Map<string, Write>();
+  for (const { event } of await readHistory(store, run, { decode })) {
+    const { payload, runPath } = event;
+    if (payload.type === "stepEntered") effects.set(instanceOf(runPath), payload.effectHash);
+    else if (payload.type === "actionIntent" && !readOnly.has(effects.get(instanceOf(runPath)))) {
+      const write = `action ${payload.actionName ?? payload.callId} at ${instanceOf(runPath)}`;
+      writes.set(payload.callId, { write, reason: "it may have happened", isOpen: !hasEnded(run.status) });
+    } else if (payload.type === "actionSettled") {
+      const sent = writes.get(payload.callId);
+      if (sent) Object.assign(sent, { reason: "it was sent", isOpen: run.status === "needs_reconciliation" });
+    }
+  }
+  return [...writes.values()];
+}
+
+/** Only a flow's IR says which actions change nothing. These are their steps' effect hashes. */
+async function readOnlySteps(run: RunRow, store: Store): Promise<Set<unknown>> {
+  const hashes = new Set<unknown>();
+  JSON.parse(Buffer.from(await readBlob(store, run.definition)).toString(), (_key, value) => {
+    if (value?.effect === "readonly" && typeof value.effectHash === "string") hashes.add(value.effectHash);
+    return value;
   });
-  const isOpen = run.status === "needs_reconciliation";
-  return (await readHistory(store, run, { decode })).flatMap(({ event: { payload } }) =>
-    payload.type === "actionIntent"
-      ? [{ write: `action ${payload.actionName ?? payload.callId}`, reason: `the flow ${run.name} sent it`, isOpen }]
-      : [],
-  );
+  return hashes;
 }

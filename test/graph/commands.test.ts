@@ -1,0 +1,68 @@
+import { rmSync } from "node:fs";
+import { expect, it } from "vitest";
+import { workspace } from "../cli/support.ts";
+
+const TOOLS = `import { appendFileSync } from "node:fs";
+import { tool } from "keelson";
+export const pay = tool({ name: "pay", execute: (who) => (appendFileSync("bank", who + "\\n"), who) });`;
+
+const GRAPH = `schema_version: 1
+nodes:
+  - { kind: gate, payload: { id: approve, approval_schema: { type: array } } }
+  - { kind: map, payload: { id: each, over: $, concurrency: 2, body: { kind: node, value: pay } } }
+  - { kind: tool, payload: { id: pay, tool: pay } }
+edges: [{ from: approve, to: each }]
+`;
+
+it("checks and draws a graph without its tools, but does not run it so", async () => {
+  const sh = workspace();
+  sh.write("pay.graph.yaml", GRAPH);
+  const [checked, drawn, ran, faulty] = await Promise.all([
+    sh.keelson("check", "pay.graph.yaml", "--json"),
+    sh.keelson("check", "pay.graph.yaml", "--mermaid"),
+    sh.keelson("run", "pay.graph.yaml"),
+    sh.keelson(
+      "check",
+      sh.write("bad.graph.yaml", GRAPH.replace("to: each", "to: eahc").replace("concurrency: 2", "concurrency: 0")),
+    ),
+  ]);
+  expect(checked).toMatchObject({
+    code: 0,
+    json: { name: "pay", hash: expect.stringMatching(/^sha256:/), node_count: 3 },
+  });
+  expect(drawn.stdout).toMatch(/^flowchart TD\n/);
+  expect(ran).toMatchObject({ code: 1, stderr: expect.stringContaining("--tools MODULE") });
+  expect(faulty).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/dangling_edge.*\n.*non_positive_concurrency/),
+  });
+});
+
+it("resumes and forks a graph run once its file is gone", async () => {
+  const sh = workspace();
+  const files = [sh.write("pay.graph.yaml", GRAPH), "--tools", sh.write("tools.js", TOOLS)];
+  expect((await sh.keelson("run", ...files, "--id", "p")).code).toBe(3);
+  rmSync(sh.path("pay.graph.yaml"));
+  expect((await sh.keelson("resume", "p", "--input", '["a","b"]', "--json")).json.output).toEqual(["a", "b"]);
+  const dry = await sh.keelson("fork", "p", "--from-node", "each", "--dry-run");
+  expect(dry.stdout).toContain("would send 2 writes again");
+  expect(sh.lines("bank")).toHaveLength(2);
+  expect((await sh.keelson("fork", "p", "--from-node", "each", "--acknowledge-writes", "all")).code).toBe(0);
+  expect(sh.lines("bank").sort()).toEqual(["a", "a", "b", "b"]);
+});
+
+it("finds an agent node's agent among the store's runs, or in a file", async () => {
+  const sh = workspace();
+  sh.write(
+    "writer.js",
+    `import { agent } from "keelson";
+import { scriptedModel } from "keelson/testing";
+export default agent({ name: "writer", model: scriptedModel(["written"]) });`,
+  );
+  const { hash } = (await sh.keelson("check", "writer.js", "--json")).json;
+  const nodes = [{ kind: "agent", payload: { id: "write", agent_hash: hash } }];
+  sh.write("g.json", JSON.stringify({ schema_version: 1, nodes }));
+  expect((await sh.keelson("run", "g.json", "--agent", "writer.js", "--json")).json.output).toBe("written");
+  await sh.keelson("run", "writer.js", "--input", '"go"');
+  expect((await sh.keelson("run", "g.json", "--json")).json.output).toBe("written");
+});
