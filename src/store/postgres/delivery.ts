@@ -1,6 +1,6 @@
 import type { Job } from "pg-boss";
 import type { Worker } from "../store.ts";
-import { HEARTBEAT_SECONDS, type Jobs, queueOf, type RunJob } from "./jobs.ts";
+import { HEARTBEAT_SECONDS, type Jobs, queueOf, type Reminder } from "./jobs.ts";
 import type { Notifications } from "./notifications.ts";
 
 /** Small enough that a burst spreads over the workers. */
@@ -18,7 +18,7 @@ type Fate = "held" | "done" | "later";
 export class Delivery {
   private readonly jobs: Jobs;
   private readonly worker: Worker;
-  private readonly fates = new Map<Job<RunJob>, Fate>();
+  private readonly fates = new Map<Job<Reminder>, Fate>();
   /** Queues that may have jobs, in the order of their turns. */
   private readonly ready = new Set<string>();
   /** Concurrency groups found full, and when to try them again. The limit itself is held by the store's `acquire`. */
@@ -88,20 +88,27 @@ export class Delivery {
       if (batchSize <= 0 || this.stopped) return;
       this.ready.delete(queue);
       await this.jobs.prepare([queue]);
-      const fetched = await this.jobs.boss.fetch<RunJob>(queue, { batchSize, ignoreGroups: [...this.resting.keys()] });
+      const fetched = await this.jobs.boss.fetch<Reminder>(queue, {
+        batchSize,
+        ignoreGroups: [...this.resting.keys()],
+      });
       if (fetched.length === batchSize) this.ready.add(queue);
       for (const job of fetched) void this.offer(job);
     }
   }
 
-  private async offer(job: Job<RunJob>): Promise<void> {
+  private async offer(job: Job<Reminder>): Promise<void> {
     this.fates.set(job, "held");
-    const fate = this.stopped
-      ? "later"
-      : await this.worker.offer(JSON.parse(job.data.run)).catch(() => "later" as const);
+    const fate = this.stopped ? "later" : await this.hand(job.data).catch(() => "later" as const);
     if (fate === "later" && job.groupId) this.resting.set(job.groupId, performance.now() + GROUP_REST_MS);
     this.fates.set(job, fate);
     this.schedule(GAP_MS);
+  }
+
+  private async hand(reminder: Reminder): Promise<Fate> {
+    if ("run" in reminder) return this.worker.offer(JSON.parse(reminder.run));
+    await this.worker.tick(JSON.parse(reminder.tick));
+    return "done";
   }
 
   private async settle(): Promise<void> {
@@ -118,8 +125,8 @@ export class Delivery {
     await this.jobs.boss.supervise();
   }
 
-  private byQueue(wanted: Fate): Map<string, Job<RunJob>[]> {
-    const queues = new Map<string, Job<RunJob>[]>();
+  private byQueue(wanted: Fate): Map<string, Job<Reminder>[]> {
+    const queues = new Map<string, Job<Reminder>[]>();
     for (const [job, fate] of this.fates) {
       if (fate !== wanted) continue;
       const jobs = queues.get(job.name) ?? [];

@@ -1,7 +1,7 @@
 import { assert } from "../../log/errors.ts";
 import type { Acquire, Append, Change, Create, Extras, Lease, Post, Receipt, Refusal } from "../changes.ts";
 import { refuseAcquire, refusePost } from "../conditions.ts";
-import type { StoredEntry, StoredMail } from "../rows.ts";
+import type { RecordWrite, StoredEntry, StoredMail } from "../rows.ts";
 import { hasEnded, type NewBlob, type NewMail, type NewRun, type RunRow } from "../rows.ts";
 
 // A batch is decided in memory, on rows that its transaction has locked, and then written all at once.
@@ -24,7 +24,7 @@ export interface DraftRecord {
   /** 0 when it does not exist. */
   version: number;
   existed: boolean;
-  written?: { value: string | null; runId: string | null };
+  written?: { value: string | null; runId: string | null; wake: RecordWrite["wake"] };
 }
 
 export interface Draft {
@@ -177,9 +177,9 @@ function send(draft: Draft, { runId, key, body }: NewMail): void {
 function addExtras(draft: Draft, extras: Extras): void {
   for (const run of extras.create ?? []) addRun(draft, run);
   for (const mail of extras.send ?? []) send(draft, mail);
-  for (const { key, value, runId = null } of extras.records ?? []) {
+  for (const { key, value, runId = null, wake } of extras.records ?? []) {
     const { version, existed } = draft.records.get(key) ?? { version: 0, existed: false };
-    draft.records.set(key, { version: value === null ? 0 : version + 1, existed, written: { value, runId } });
+    draft.records.set(key, { version: value === null ? 0 : version + 1, existed, written: { value, runId, wake } });
   }
   for (const blob of extras.blobs ?? []) draft.blobs.push(blob);
 }

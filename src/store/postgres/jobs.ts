@@ -6,10 +6,8 @@ import type { Database, Session } from "./database.ts";
 import type { Draft } from "./draft.ts";
 import { explain } from "./faults.ts";
 
-/** The id is JSON text, because a job's data is jsonb, which cannot hold every string. */
-export interface RunJob {
-  run: string;
-}
+/** A run's id or a schedule's key, as JSON text: a job's data is jsonb, which cannot hold every string. */
+export type Reminder = { run: string } | { tick: string };
 
 /** The shortest that pg-boss allows. A job whose worker misses it is delivered again. */
 export const HEARTBEAT_SECONDS = 10;
@@ -39,26 +37,33 @@ export function queueOf(route: string): string {
   return `${route.replace(/[^\w.-]/g, "_").slice(0, 60)}/${hash("sha256", route).slice(0, 12)}`;
 }
 
-/** The jobs that a batch calls for, by queue: one for each run that it gives a new wake time. */
-export function jobsFor(draft: Draft): Map<string, JobInsert<RunJob>[]> {
-  const jobs = new Map<string, JobInsert<RunJob>[]>();
+/** The jobs that a batch calls for, by queue: one for each run or record that it gives a new wake time. */
+export function jobsFor(draft: Draft): Map<string, JobInsert<Reminder>[]> {
+  const jobs = new Map<string, JobInsert<Reminder>[]>();
+  const add = (route: string, job: JobInsert<Reminder>, atMs: number): void => {
+    const queue = queueOf(route);
+    const queued = jobs.get(queue) ?? [];
+    queued.push(atMs <= draft.nowMs ? job : delayed(job, atMs));
+    jobs.set(queue, queued);
+  };
   for (const { row, before } of draft.runs.values()) {
     if (row.wakeAtMs === null || (row.wakeAtMs === before?.wakeAtMs && row.epoch === before.epoch)) continue;
-    const queue = queueOf(row.route);
-    const queued = jobs.get(queue) ?? [];
-    queued.push(jobFor(row, row.wakeAtMs, draft.nowMs));
-    jobs.set(queue, queued);
+    add(row.route, { data: { run: JSON.stringify(row.id) }, group: groupOf(row) }, row.wakeAtMs);
+  }
+  for (const [key, { written }] of draft.records) {
+    if (written?.wake) add(written.wake.route, { data: { tick: JSON.stringify(key) } }, written.wake.atMs);
   }
   return jobs;
 }
 
-function jobFor(run: RunRow, wakeAtMs: number, nowMs: number): JobInsert<RunJob> {
-  const job: JobInsert<RunJob> = { data: { run: JSON.stringify(run.id) } };
-  if (run.queue !== null) job.group = { id: hash("sha256", JSON.stringify([run.queue, run.queueKey])).slice(0, 16) };
-  if (wakeAtMs <= nowMs) return job;
-  // A run that goes back to sleep until the same time keeps the job that it has.
-  const id = hash("sha256", `${run.serial}/${wakeAtMs}`).slice(0, 32);
-  return { ...job, id, startAfter: new Date(Math.min(wakeAtMs, LATEST_DATE_MS)) };
+function groupOf({ queue, queueKey }: RunRow): JobInsert["group"] {
+  return queue === null ? undefined : { id: hash("sha256", JSON.stringify([queue, queueKey])).slice(0, 16) };
+}
+
+/** With an id made of what and when, a run that goes back to sleep until the same time keeps the job that it has. */
+function delayed(job: JobInsert<Reminder>, atMs: number): JobInsert<Reminder> {
+  const id = hash("sha256", JSON.stringify([job.data, atMs])).slice(0, 32);
+  return { ...job, id, startAfter: new Date(Math.min(atMs, LATEST_DATE_MS)) };
 }
 
 /** pg-boss, on the store's pool and in a schema beside the store's. It starts when it is first needed. */
@@ -105,7 +110,7 @@ export class Jobs {
     }
   }
 
-  async enqueue(session: Session, jobs: Map<string, JobInsert<RunJob>[]>): Promise<void> {
+  async enqueue(session: Session, jobs: Map<string, JobInsert<Reminder>[]>): Promise<void> {
     for (const [queue, queued] of jobs) await this.boss.insert(queue, queued, { db: session });
   }
 
