@@ -175,11 +175,10 @@ function openSession(
     async reconcile(request) {
       self.counts.reconcile++;
       if (self.options.reconcile) return self.options.reconcile(request);
+      if (!self.calls.some((call) => call.callId === request.callId)) return { fate: "neverDispatched" };
       const outcome = terminals.get(request.callId);
-      if (outcome?.outcome === "succeeded" || outcome?.outcome === "failed") return { fate: "completed", outcome };
-      return {
-        fate: self.calls.some((call) => call.callId === request.callId) ? "startedNoTerminal" : "neverDispatched",
-      };
+      const isKnown = outcome?.outcome === "succeeded" || outcome?.outcome === "failed";
+      return isKnown ? { fate: "completed", outcome } : { fate: "startedNoTerminal" };
     },
     async observe(): Promise<Observation> {
       const { nodes = [] } = self.options;

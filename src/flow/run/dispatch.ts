@@ -71,7 +71,7 @@ export async function dispatch(task: Task<ActionStep>, chainIndex: number): Prom
   const child = childOf(task);
   if (child) return beginChild(task, child, intent);
   const { session } = sessions.of(slot);
-  const ending = await attempt(run, {
+  const ending = await attempt<ActionOutcome>(run, {
     effect: effectOf(step),
     label: actionName,
     span: () => toolSpan(actionName),

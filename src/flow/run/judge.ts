@@ -100,7 +100,8 @@ export function actionOutput(
 ): Evaluated<Json | undefined> {
   const { outcome, adjudication } = round?.attempts.at(-1) ?? {};
   const raw = outcome?.outcome === "succeeded" ? outcome.result.output : adjudication?.answer?.response.output;
-  if (raw === undefined) return { value: undefined };
+  // A probe that declares no output gives null, which must not fail a write that it has found to be done.
+  if (raw === undefined || (raw === null && step.reconcile && !step.reconcile.output)) return { value: raw };
   return attempt(() => {
     scope.steps.set(step.stepId, { output: raw });
     const output = step.outputs ? evaluateAll(step.outputs, scope) : raw;
