@@ -56,15 +56,23 @@ export async function serve(engine: Engine, options: ServeOptions = {}): Promise
     server.close();
     throw error;
   }
+  const answering = new Set<Promise<unknown>>();
+  server.on("request", (_request, response) => {
+    const answered: Promise<unknown> = new Promise((resolve) => response.on("close", resolve)).then(() =>
+      answering.delete(answered),
+    );
+    answering.add(answered);
+  });
   server.on("request", getRequestListener(handler, { overrideGlobalObjects: false }));
 
   async function close(): Promise<void> {
     const closed = new Promise((resolve) => server.close(resolve));
-    // A connection that is busy now would otherwise be kept alive for its next request.
-    const sweep = setInterval(() => server.closeIdleConnections(), 10);
     const deadline = setTimeout(() => server.closeAllConnections(), CLOSING_MS);
-    await Promise.all([closed, handler.close()]);
-    clearInterval(sweep);
+    await handler.close();
+    await Promise.all(answering);
+    // Browsers keep spare connections open, and the server would wait for those too.
+    server.closeAllConnections();
+    await closed;
     clearTimeout(deadline);
   }
   return { url, close };

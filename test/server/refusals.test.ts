@@ -1,0 +1,124 @@
+import fc from "fast-check";
+import { graph, tool } from "keelson";
+import { expect, test, vi } from "vitest";
+import { openEngine } from "../support/engine.ts";
+import { disputes, echo, mounted, refusal } from "./support.ts";
+
+const deep = `{"definition":"echo","input":${"[".repeat(100_000)}${"]".repeat(100_000)}}`;
+
+test.each([
+  ["broken JSON", '{"definition":', 400, "bad_request"],
+  ["an array", "[]", 400, "bad_request"],
+  ["null", "null", 400, "bad_request"],
+  ["nothing", "", 400, "bad_request"],
+  ["Latin-1", Buffer.from('{"definition":"echo","input":"blå"}', "latin1"), 400, "bad_request"],
+  ["deep nesting", deep, 400, "bad_request"],
+  ["two definitions", { definition: "echo", agent: "echo" }, 400, "bad_request"],
+  ["an id that no URL can hold", { definition: "echo", run_id: ".." }, 400, "bad_request"],
+  ["an id with a control character", { definition: "echo", run_id: "a\0" }, 400, "invalid_name"],
+  ["a long label", { definition: "echo", labels: { a: "x".repeat(300) } }, 400, "invalid_labels"],
+  ["input that does not fit", { definition: "dispute", input: { order: 1 } }, 400, "invalid_input"],
+  ["too many bytes", { definition: "echo", input: "x".repeat(5_000_000) }, 413, "body_too_large"],
+])("a start with %s is refused, and stores nothing", async (_name, body, status, code) => {
+  const { post, client } = mounted(await openEngine({ definitions: [echo, disputes().dispute] }));
+  expect(await refusal(post("/v1/runs", body))).toEqual([status, code]);
+  expect((await client.list()).runs).toEqual([]);
+});
+
+test("a refusal names the cause", async () => {
+  const { post, get } = mounted(await openEngine({ definitions: [echo] }));
+  const said = async (answer) => (await (await answer).json()).error;
+  expect((await said(post("/v1/runs", { definition: "echo", runId: "a" }))).message).toContain('did you mean "run_id"');
+  expect((await said(get("/v1/runs?status=done"))).message).toContain("completed");
+  const form = { "content-type": "application/x-www-form-urlencoded" };
+  expect(await said(post("/v1/runs", {}, form))).toMatchObject({ code: "unsupported_media_type" });
+  expect(await refusal(get("/v1/run"))).toEqual([404, "not_found"]);
+  expect((await get("/v1/runs/a/cancel")).headers.get("allow")).toBe("POST");
+  expect((await post("/v1/runs", '\ufeff{"definition":"echo"}')).status).toBe(201);
+});
+
+test("a body without end is refused as soon as it passes the limit", async () => {
+  const { post } = mounted(await openEngine(), { maxBodyBytes: 1000 });
+  const pull = vi.fn((controller) => controller.enqueue(new Uint8Array(100)));
+  expect(await refusal(post("/v1/runs", new ReadableStream({ pull })))).toEqual([413, "body_too_large"]);
+  expect(pull.mock.calls.length).toBeLessThan(20);
+});
+
+test("an unexpected error is reported to the operator and not shown to the caller", async () => {
+  const onError = vi.fn();
+  const failure = new Error("password=hunter2");
+  const { get } = mounted(await openEngine({ onError }), { authenticate: () => Promise.reject(failure) });
+  const response = await get("/v1/runs");
+  expect([response.status, onError.mock.calls]).toEqual([500, [[failure]]]);
+  expect(await response.text()).not.toContain("hunter2");
+});
+
+const GOOD = {
+  ...{ definition: "chain", graph_hash: "chain", request: "question-3", input: {}, name: "go", id: "chat" },
+  messages: [{ id: "1", role: "user", parts: [{ type: "text", text: "Hi" }] }],
+};
+
+test("no route of the OpenAPI document answers arbitrary input with a 500", async () => {
+  const noop = tool({ name: "noop", effect: "read", execute: () => 1 });
+  const chain = graph({ name: "chain", nodes: { noop: { kind: "tool", tool: noop } } });
+  const { dispute } = disputes();
+  const errors = [];
+  const engine = await openEngine({ definitions: [echo, dispute, chain], onError: (error) => errors.push(error) });
+  await (await engine.start(chain, {}, { id: "ended" })).wait();
+  const { get, post } = mounted(engine);
+  const { paths } = await (await get("/v1/openapi.json")).json();
+  const words = fc.constantFrom(
+    "echo",
+    "chain",
+    "noop",
+    "question-3",
+    "all",
+    "0",
+    "",
+    "\0",
+    "\ud800",
+    "__proto__",
+    "x".repeat(300),
+  );
+  const values = fc.oneof(
+    words,
+    words,
+    fc.jsonValue({ maxDepth: 2 }),
+    fc.nat(9),
+    fc.array(words),
+    fc.dictionary(words, words),
+  );
+  const texts = fc.oneof(words, fc.string(), fc.integer().map(String)).map((text) => text.toWellFormed());
+  const some = (keys, arbitrary) =>
+    fc.record(Object.fromEntries(keys.map((key) => [key, arbitrary])), { requiredKeys: [] });
+  const statuses = new Set();
+
+  for (const [template, operations] of Object.entries(paths)) {
+    const { id: asking } = await (await engine.start(dispute, { order: "A" })).wait();
+    for (const [method, { parameters = [], requestBody }] of Object.entries(operations)) {
+      const fields = Object.keys(requestBody?.content["application/json"].schema.properties ?? {});
+      const query = some(
+        parameters.filter((one) => one.in === "query").map(({ name }) => name),
+        texts,
+      );
+      const ids = fc.constantFrom(asking, asking, "ended", "ended", "%00", "%E0%A4%A", "x".repeat(3000));
+      // One bad field in a good body gets further than a body of nothing but bad fields.
+      const good = template.endsWith("validate")
+        ? chain.document
+        : Object.fromEntries(fields.map((key) => [key, GOOD[key]]));
+      const field = fc.constantFrom("unknown", ...Object.keys(good));
+      const body = fc.tuple(field, values).map(([key, value]) => ({ ...good, [key]: value }));
+      const numRuns = method === "post" ? 60 : 10;
+      for (const [id, given, json] of fc.sample(fc.tuple(ids, query, body), { seed: 7, numRuns })) {
+        const path = `${template.replace(/\{\w+\}/, id)}?${new URLSearchParams(given)}`;
+        const response = await (method === "get" ? get(path) : post(path, json));
+        statuses.add(response.status);
+        expect(response.status, `${path} ${JSON.stringify(json)} ${errors[0]?.stack}`).toBeLessThan(500);
+        if (response.ok) await response.body?.cancel();
+        else expect((await response.json()).error.code).toMatch(/^[a-z_]+$/);
+      }
+    }
+  }
+  expect([...statuses]).toEqual(expect.arrayContaining([200, 201, 400, 404, 409]));
+  expect(errors).toEqual([]);
+});
