@@ -9,5 +9,7 @@ export default defineConfig({
     cssTarget: ["chrome123", "firefox120", "safari17.5"],
     license: { fileName: "licenses.md" },
     reportCompressedSize: false,
+    // "use client" and its kin mean nothing in a bundle that runs only in a browser.
+    rolldownOptions: { checks: { moduleLevelDirective: false } },
   },
 });

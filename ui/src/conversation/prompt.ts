@@ -1,29 +1,30 @@
-import type { AgentEnvelope, PayloadOf } from "../../../src/log/agent/events.ts";
+import type { AgentEnvelope } from "../../../src/log/agent/events.ts";
 import { isJsonObject, type Json, type JsonObject } from "../../../src/log/json/value.ts";
 
-type Base = { settings?: number; messages?: number; keep?: number };
+/** `settings` and `messages` are the positions of the earlier requests that hold the rest. */
+type Recorded = { body: JsonObject; base: { settings?: number; messages?: number; keep?: number } };
 
-/** A recorded request holds only what was new in it, and names the earlier requests that hold the rest. */
-export function recordedPrompt(log: AgentEnvelope[], position: number): Json | undefined {
-  const recordAt = (at: number): { body: JsonObject; base: Base } => {
-    const { request_body, request_base } = log[at]?.event.payload as PayloadOf<"ModelCallRequested">;
-    return { body: isJsonObject(request_body) ? request_body : {}, base: (request_base ?? {}) as Base };
-  };
-  const { request_body, request_base } = log[position]?.event.payload as PayloadOf<"ModelCallRequested">;
-  if (request_base === undefined) return request_body;
-
-  const chain = [recordAt(position)];
-  for (
-    let at = position, from = chain[0]?.base.messages;
-    from !== undefined && from < at;
-    from = chain.at(-1)?.base.messages
-  ) {
-    chain.push(recordAt(from));
+/** The whole request of a model call, if it was recorded. The log holds only what was new in it. */
+export function recordedPrompt(log: AgentEnvelope[], position: number): JsonObject | undefined {
+  const own = recordedAt(log, position);
+  if (own === undefined) return undefined;
+  const chain: Recorded[] = [];
+  // Only ever going back ends the walk, whatever an imported log says.
+  for (let at = position, link: Recorded | undefined = own; link; ) {
+    chain.push(link);
+    const from: number = link.base.messages ?? at;
+    link = from < at ? recordedAt(log, from) : undefined;
     at = from;
   }
   const messages: Json[] = [];
   for (const { body, base } of chain.toReversed()) {
-    messages.splice(base.keep ?? 0, Infinity, ...(body.messages as Json[]));
+    messages.splice(base.keep ?? 0, Infinity, ...(Array.isArray(body.messages) ? body.messages : []));
   }
-  return { ...recordAt((request_base as Base).settings ?? position).body, messages };
+  return { ...recordedAt(log, own.base.settings ?? position)?.body, messages };
+}
+
+function recordedAt(log: AgentEnvelope[], position: number): Recorded | undefined {
+  const event = log[position]?.event;
+  if (event?.kind !== "ModelCallRequested" || !isJsonObject(event.payload.request_body)) return undefined;
+  return { body: event.payload.request_body, base: (event.payload.request_base ?? {}) as Recorded["base"] };
 }

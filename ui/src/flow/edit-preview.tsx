@@ -5,6 +5,7 @@ import { useAction } from "../api/use-action.ts";
 import { useQuery } from "../api/use-query.ts";
 import { ActionForm } from "../parts/action-form.tsx";
 import { Failure, Loading } from "../parts/states.tsx";
+import { allowsAll, Repeats } from "../run/repeats.tsx";
 import { FateTable } from "./fate-table.tsx";
 
 /** The server has another version of this run's flow loaded. Nothing happens until the person says so. */
@@ -13,11 +14,7 @@ export function EditPreview({ run, hash }: { run: Run; hash: string }): ReactNod
   const [allowed, setAllowed] = useState<string[]>([]);
   const action = useAction();
   if (!preview) return error === undefined ? <Loading /> : <Failure error={error} />;
-  const toggle = (consent: string): void =>
-    setAllowed(allowed.includes(consent) ? allowed.filter((other) => other !== consent) : [...allowed, consent]);
-  const isReady =
-    preview.outcome !== "stranded" &&
-    preview.repeats.every((repeat) => repeat.allowed || allowed.includes(repeat.consent));
+  const isReady = preview.outcome !== "stranded" && allowsAll(preview.repeats, allowed);
   return (
     <div>
       <h2>The server has an edited version of this flow</h2>
@@ -40,14 +37,7 @@ export function EditPreview({ run, hash }: { run: Run; hash: string }): ReactNod
       >
         <p className="muted">{preview.summary}</p>
         <FateTable steps={preview.steps} />
-        {preview.repeats.map(({ place, write, reason, consent }) => (
-          <label key={place} className="check">
-            <input type="checkbox" checked={allowed.includes(consent)} onChange={() => toggle(consent)} />
-            <span>
-              Allow <code>{write}</code> again at <code>{place}</code>: {reason}
-            </span>
-          </label>
-        ))}
+        <Repeats repeats={preview.repeats} allowed={allowed} onChange={setAllowed} />
       </ActionForm>
     </div>
   );

@@ -5,12 +5,11 @@ import { useAction } from "../api/use-action.ts";
 import { useQuery } from "../api/use-query.ts";
 import { count } from "../format.ts";
 import { ActionForm } from "../parts/action-form.tsx";
-import { EffectBadge } from "../parts/badge.tsx";
 import { Dialog } from "../parts/dialog.tsx";
 import { Icon } from "../parts/icon.tsx";
 import { Failure, Loading } from "../parts/states.tsx";
-import { Value } from "../parts/value.tsx";
 import { runHref } from "../route.ts";
+import { allowsAll, Repeats } from "./repeats.tsx";
 
 interface Props {
   run: Run;
@@ -42,15 +41,13 @@ function ForkPlan({ run, from }: Props): ReactNode {
 }
 
 /** Consent names each write, so that one which the run made after this was drawn is not repeated unseen. */
-function ForkForm({ run, from, plan: { position, hazards } }: Props & { plan: ForkResponse }): ReactNode {
-  const [allowed, setAllowed] = useState<number[]>([]);
+function ForkForm({ run, from, plan: { position, repeats } }: Props & { plan: ForkResponse }): ReactNode {
+  const [allowed, setAllowed] = useState<string[]>([]);
   const action = useAction();
   const fork = async (): Promise<void> => {
-    const made = await api().fork(run.id, { ...from, acknowledge_writes: allowed });
-    if (made.run) location.assign(runHref(made.run.id));
+    const { runId } = await api().fork(run.id, { ...from, acknowledge_writes: allowed.map(Number) });
+    if (runId !== undefined) location.assign(runHref(runId));
   };
-  const toggle = (write: number): void =>
-    setAllowed(allowed.includes(write) ? allowed.filter((other) => other !== write) : [...allowed, write]);
   return (
     <ActionForm
       action={action}
@@ -58,35 +55,16 @@ function ForkForm({ run, from, plan: { position, hazards } }: Props & { plan: Fo
       buttons={
         <button
           type="submit"
-          className={hazards.length > 0 ? "button danger" : "button primary"}
-          disabled={hazards.some((write) => !allowed.includes(write.position))}
+          className={repeats.length > 0 ? "button danger" : "button primary"}
+          disabled={!allowsAll(repeats, allowed)}
         >
-          {hazards.length > 0 ? `Fork and repeat ${count(hazards.length, "write")}` : "Fork"}
+          {repeats.length > 0 ? `Fork and repeat ${count(repeats.length, "write")}` : "Fork"}
         </button>
       }
     >
       <p>A new run keeps the first {count(position, "event")} and does the rest again. This run is left as it is.</p>
-      <div className={`notice tone-${hazards.length > 0 ? "warn" : "good"}`}>
-        <Icon name={hazards.length > 0 ? "alert" : "check"} />
-        <div>
-          {hazards.length > 0
-            ? `This run made ${count(hazards.length, "write")} from there on, which the fork may send again. Allow each one.`
-            : "This run made no write from there on."}
-        </div>
-      </div>
-      {hazards.map((write) => (
-        <div className="section" key={`${write.position} ${write.tool}`}>
-          <label className="check">
-            <input type="checkbox" checked={allowed.includes(write.position)} onChange={() => toggle(write.position)} />
-            <span>
-              Allow <code>{write.tool}</code> again
-            </span>
-            <EffectBadge effect="write" />
-            <span className="muted">event {write.position}</span>
-          </label>
-          <Value value={write.input} />
-        </div>
-      ))}
+      {repeats.length === 0 && <p className="muted">This run made no write from there on, so none is repeated.</p>}
+      <Repeats repeats={repeats} allowed={allowed} onChange={setAllowed} />
     </ActionForm>
   );
 }
