@@ -6,6 +6,7 @@ import type { RunView } from "../kernel/run-view.ts";
 import type { AgentEvent } from "../log/agent/events.ts";
 import { KeelsonError } from "../log/errors.ts";
 import { isJsonObject } from "../log/json/value.ts";
+import { refuseUnknownKeys } from "../log/settings.ts";
 import { type Schema, toJsonSchema } from "../tools/schema.ts";
 import type { Tool } from "../tools/tool.ts";
 import { replayingDriver } from "../workflow/driver.ts";
@@ -14,7 +15,6 @@ import { type Budget, toLimits } from "./budget.ts";
 import { runAgent } from "./loop.ts";
 import { checkModel, DEFAULT_MAX_OUTPUT_TOKENS, MODEL_SETTINGS, type ModelSettings } from "./model.ts";
 import { ANSWER_TOOL, offeredName } from "./offers.ts";
-import { refuseUnknownKeys } from "./settings.ts";
 import { type AgentSpec, specHash, type ToolSpec, toSpec } from "./spec.ts";
 import { unpricedModel } from "./spend.ts";
 

@@ -1,7 +1,7 @@
 import { type Duration, toMs } from "../kernel/duration.ts";
 import type { BudgetAmounts } from "../log/agent/budget.ts";
 import { KeelsonError } from "../log/errors.ts";
-import { refuseUnknownKeys } from "./settings.ts";
+import { refuseUnknownKeys } from "../log/settings.ts";
 
 /** Limits on model calls. A run that reaches one parks until a person raises it. */
 export interface Budget {

@@ -1,10 +1,10 @@
 import type { LanguageModelV4, LanguageModelV4CallOptions } from "@ai-sdk/provider";
+import { refuseUnknownKeys } from "../log/settings.ts";
 import type { Runtime } from "../workflow/runtime.ts";
 import { checkModel, MODEL_SETTINGS, type ModelSettings } from "./model.ts";
 import { callModel } from "./model-call.ts";
 import type { Reply } from "./reply.ts";
 import { type DurableTools, SdkTools, type ToolPolicy } from "./sdk-tools.ts";
-import { refuseUnknownKeys } from "./settings.ts";
 import { toStream, toStreamParts } from "./stream-parts.ts";
 
 /** Makes your own `generateText`, `streamText` or `ToolLoopAgent` call durable. */

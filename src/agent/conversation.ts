@@ -37,6 +37,21 @@ export function userMessage(input: unknown): LanguageModelV4Message {
   return { role: "user", content: [{ type: "text", text: asText(input) }] };
 }
 
+/** `{ messages: [{ role, content }] }` is a conversation so far. Any other input is the first message. */
+export function openingMessages(input: unknown): LanguageModelV4Message[] {
+  const given = isJsonObject(input) && Object.keys(input).length === 1 ? input.messages : undefined;
+  if (!Array.isArray(given) || given.length === 0 || !given.every(isChatMessage)) return [userMessage(input)];
+  return given.map(({ role, content: text }) =>
+    role === "user" ? userMessage(text) : assistantMessage([{ type: "text", text }]),
+  );
+}
+
+function isChatMessage(value: Json): value is { role: "user" | "assistant"; content: string } {
+  return (
+    isJsonObject(value) && (value.role === "user" || value.role === "assistant") && typeof value.content === "string"
+  );
+}
+
 export function textOf(content: readonly LanguageModelV4Content[]): string {
   return content.map((part) => (part.type === "text" ? part.text : "")).join("");
 }

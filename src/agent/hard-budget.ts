@@ -41,6 +41,19 @@ export class HardBudget {
     return budget && new HardBudget(runtime, seq, toLimits(budget));
   }
 
+  /** Settles the calls whose end an earlier owner logged just before it died. */
+  static async catchUp(runtime: Runtime): Promise<void> {
+    const ledger = (await HardBudget.over(runtime, 0)?.read())?.ledger;
+    if (ledger === undefined) return;
+    const known = [...ledger.held, ...ledger.waiting, ledger.asking];
+    const open = new Set(known.flatMap((call) => (call?.runId === runtime.view.id ? [call.seq] : [])));
+    for (const { event } of open.size > 0 ? runtime.view.history : []) {
+      const { kind, payload } = event;
+      if ((kind === "ModelCallCompleted" || kind === "ModelCallFailed") && open.has(payload.seq))
+        await HardBudget.over(runtime, payload.seq)?.settle(payload, kind === "ModelCallCompleted" ? 1 : 0);
+    }
+  }
+
   private constructor(runtime: Runtime, seq: number, limits: Limits) {
     this.runtime = runtime;
     this.limits = limits;

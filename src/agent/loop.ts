@@ -7,9 +7,10 @@ import type { Runtime } from "../workflow/runtime.ts";
 import { now } from "../workflow/values.ts";
 import { ask } from "../workflow/waits.ts";
 import type { Agent } from "./agent.ts";
-import { argumentsOf, assistantMessage, textOf, userMessage } from "./conversation.ts";
+import { argumentsOf, assistantMessage, openingMessages, textOf, userMessage } from "./conversation.ts";
 import { callModel } from "./model-call.ts";
 import { ANSWER_TOOL, fromArguments, toOffer } from "./offers.ts";
+import { recordedRefusal, refuse } from "./refusals.ts";
 import type { Reply } from "./reply.ts";
 import type { RequestHead } from "./requests.ts";
 import { type AgentSpec, limitsOf } from "./spec.ts";
@@ -59,7 +60,7 @@ class Loop {
   }
 
   async run(input: unknown): Promise<unknown> {
-    this.messages.push(userMessage(input));
+    for (const message of openingMessages(input)) this.messages.push(message);
     for (;;) {
       await this.beginTurn();
       const { content } = await this.askModel();
@@ -72,9 +73,12 @@ class Loop {
         this.miss("it replied with text");
         this.messages.push(userMessage(`Give your final answer by calling the tool ${ANSWER_TOOL}.`));
       } else if (answer && calls.length === 1 && first.toolName === ANSWER_TOOL) {
-        const checked = await checkAnswer(answer, first);
-        if (!checked.violations) return checked.value;
-        const faults = checked.violations.join("; ");
+        let faults = recordedRefusal(this.runtime, first.toolCallId);
+        if (faults === undefined) {
+          const checked = await checkAnswer(answer, first);
+          if (!checked.violations) return checked.value;
+          faults = refuse(this.runtime, first.toolCallId, checked.violations.join("; "));
+        }
         this.miss(faults);
         this.report(calls, () => ({ type: "error-text", value: `The answer does not fit: ${faults}.` }));
       } else await this.runTools(calls);

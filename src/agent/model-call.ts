@@ -1,10 +1,12 @@
 import type { LanguageModelV4, LanguageModelV4CallOptions, LanguageModelV4Message } from "@ai-sdk/provider";
+import { OwnedRun } from "../kernel/owned-run.ts";
 import type { BudgetDeclaration, BudgetMeter } from "../log/agent/budget.ts";
 import type { AgentEvent, EventOf, PayloadOf } from "../log/agent/events.ts";
 import { fromWire } from "../log/value-codec.ts";
 import { callBehaviour } from "../workflow/call.ts";
 import type { Operation } from "../workflow/operation.ts";
 import type { Runtime } from "../workflow/runtime.ts";
+import { HardBudget } from "./hard-budget.ts";
 import { type ModelSettings, recordsPrompts } from "./model.ts";
 import { ModelPlan } from "./model-plan.ts";
 import { decodeReply, type Reply } from "./reply.ts";
@@ -38,8 +40,7 @@ const memories = new WeakMap<Runtime, ModelMemory>();
 
 /** One durable model call. It rejects with `model_failed` once the attempts are used up. */
 export function callModel(runtime: Runtime, call: ModelCall): Promise<Reply> {
-  const memory = memories.get(runtime) ?? { requests: new Requests(), chunks: 0 };
-  memories.set(runtime, memory);
+  const memory = memoryOf(runtime);
   const { requests } = memory;
   const request = requests.digest(call.head, call.messages);
   const isRecorded = runtime.peek() === undefined && recordsPrompts(call.settings);
@@ -61,6 +62,15 @@ export function callModel(runtime: Runtime, call: ModelCall): Promise<Reply> {
       );
     },
   );
+}
+
+function memoryOf(runtime: Runtime): ModelMemory {
+  let memory = memories.get(runtime);
+  if (memory) return memory;
+  memory = { requests: new Requests(), chunks: 0 };
+  memories.set(runtime, memory);
+  if (runtime.view instanceof OwnedRun && runtime.peek()) runtime.background(() => HardBudget.catchUp(runtime));
+  return memory;
 }
 
 /** Charges the meter with what earlier executions of the call spent, and finds the raises that they were given. */

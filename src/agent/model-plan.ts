@@ -1,6 +1,7 @@
 import type { LanguageModelV4CallOptions } from "@ai-sdk/provider";
 import { toMs } from "../kernel/duration.ts";
 import type { RetryPolicy } from "../kernel/effect.ts";
+import type { SpanPlan } from "../kernel/tracing.ts";
 import type { AgentEvent, TokenUsage } from "../log/agent/events.ts";
 import { isKeelsonError, KeelsonError } from "../log/errors.ts";
 import { type CallPlan, encodeThrown, type Failure, type LiveCall, type Spend } from "../workflow/call.ts";
@@ -10,6 +11,7 @@ import { type BudgetRequest, HardBudget } from "./hard-budget.ts";
 import { DEFAULT_MAX_OUTPUT_TOKENS } from "./model.ts";
 import type { ModelCall, ModelMemory, Raise } from "./model-call.ts";
 import { type ModelFailure, readFailure } from "./model-failure.ts";
+import { modelSpan } from "./model-span.ts";
 import { PartialText } from "./partial-text.ts";
 import { encodeReply, type Reply } from "./reply.ts";
 import type { DigestedRequest } from "./requests.ts";
@@ -61,6 +63,10 @@ export class ModelPlan implements CallPlan<Reply> {
     // A reservation means nothing unless the reply is held to it.
     if (this.budget) this.options.maxOutputTokens = output_tokens;
     this.ceiling = { input_tokens: memory.requests.inputCeiling(request), output_tokens };
+  }
+
+  span(): SpanPlan<Reply> {
+    return modelSpan(this.call.model, this.options);
   }
 
   prepare(): Promise<void> | undefined {

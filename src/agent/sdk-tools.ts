@@ -3,6 +3,7 @@ import type { LanguageModelV4ToolResultOutput } from "@ai-sdk/provider";
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { KeelsonError } from "../log/errors.ts";
 import { isJsonObject, type Json } from "../log/json/value.ts";
+import { refuseUnknownKeys } from "../log/settings.ts";
 import { toWire } from "../log/value-codec.ts";
 import { check, type Schema, toJsonSchema } from "../tools/schema.ts";
 import { type Call, tool as declareTool, type Tool } from "../tools/tool.ts";
@@ -11,7 +12,6 @@ import { unwrap } from "../workflow/tool-call.ts";
 import { asJson, toolOutput } from "./conversation.ts";
 import { callForModel, describeDenial, describeEdit } from "./model-tools.ts";
 import { fromArguments, offeredSchema } from "./offers.ts";
-import { refuseUnknownKeys } from "./settings.ts";
 
 const POLICY = ["effect", "idempotencyKey", "approval", "reconcile", "timeout", "retry", "reconcileAfter"] as const;
 
@@ -114,6 +114,7 @@ export class SdkTools {
 
   private async call(tool: Tool, input: unknown, toolCallId: string, approvalReason?: string): Promise<unknown> {
     const wire = toWire(input);
+    this.cancels.delete(toolCallId);
     const result = await callForModel(this.runtime, tool, wire, { toolCallId, approvalReason }).catch((cancel) => {
       this.cancels.set(toolCallId, cancel);
       throw cancel;

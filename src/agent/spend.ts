@@ -2,7 +2,7 @@ import type { LanguageModelV4Usage } from "@ai-sdk/provider";
 import { costUsd } from "../log/agent/budget.ts";
 import type { TokenUsage } from "../log/agent/events.ts";
 import { KeelsonError } from "../log/errors.ts";
-import { refuseUnknownKeys } from "./settings.ts";
+import { refuseUnknownKeys } from "../log/settings.ts";
 
 /** Dollars for a million tokens. */
 export interface Pricing {

@@ -1,16 +1,17 @@
 import type { LanguageModelV4ToolCall, LanguageModelV4ToolResultOutput } from "@ai-sdk/provider";
 import { type Definition, isDefinition } from "../kernel/definition.ts";
 import { NotApplied } from "../kernel/effect-errors.ts";
-import type { PayloadOf } from "../log/agent/events.ts";
+import type { EventOf, PayloadOf } from "../log/agent/events.ts";
 import { describeError, isKeelsonError } from "../log/errors.ts";
 import type { Json } from "../log/json/value.ts";
 import { fromWire, toWire } from "../log/value-codec.ts";
 import type { Tool } from "../tools/tool.ts";
-import { outputOf, runChild } from "../workflow/child.ts";
+import { type ChildResult, childBehaviour, outputOf, runChild } from "../workflow/child.ts";
 import type { Runtime } from "../workflow/runtime.ts";
 import { argumentsOf, FailureNotes, toolOutput } from "./conversation.ts";
 import { callForModel, describeDenial, describeEdit } from "./model-tools.ts";
 import { fromArguments, offeredName } from "./offers.ts";
+import { recordedRefusal, refuse } from "./refusals.ts";
 import type { ToolSpec } from "./spec.ts";
 
 export type Output = LanguageModelV4ToolResultOutput;
@@ -58,10 +59,15 @@ export class TurnTools {
     } catch (error) {
       return { error: describeError(error) };
     }
-    if (isDefinition(deployed)) return this.runDefinition(deployed, input, toolCallId);
-    const result = await callForModel(this.runtime, asRecorded(deployed, intents.get(spec.name)), input, {
-      toolCallId,
-    });
+    const intent = intents.get(spec.name);
+    const recorded = this.runtime.peek();
+    const wasChild = recorded?.kind === "ChildStarted" && recorded.payload.tool_call_id === toolCallId;
+    if (wasChild) return endingOf(spec.name, await this.rejoin(recorded, deployed));
+    const refusal = recordedRefusal(this.runtime, toolCallId);
+    if (refusal !== undefined) return { error: refusal };
+    if (isDefinition(deployed) && intent === undefined) return this.runDefinition(deployed, input, toolCallId);
+    const tool = asRecorded(isDefinition(deployed) ? withdrawn(spec) : deployed, intent);
+    const result = await callForModel(this.runtime, tool, input, { toolCallId });
     const note = describeEdit(result, input);
     if (result.status === "completed") return { output: toolOutput(fromWire(result.output), note) };
     if (result.status === "denied") return { output: { type: "error-text", value: describeDenial(result) } };
@@ -70,20 +76,25 @@ export class TurnTools {
 
   private async runDefinition(definition: Definition, input: Json, toolCallId: string): Promise<Ending> {
     const { supervise } = this.runtime.view.segment;
-    let running: ReturnType<typeof runChild>;
+    let running: Promise<ChildResult>;
     try {
       running = runChild(this.runtime, definition, input, { toolCallId, settings: supervise && { supervise } });
     } catch (error) {
       if (!isKeelsonError(error)) throw error;
-      return { error: describeError(error) };
+      return { error: refuse(this.runtime, toolCallId, describeError(error)) };
     }
-    // A fork's children have other ids, which must not change what the model was told.
-    const result = { ...(await running), runId: definition.name };
-    try {
-      return { output: toolOutput(outputOf(result)) };
-    } catch (error) {
-      return { error: describeError(error) };
-    }
+    return endingOf(definition.name, await running);
+  }
+
+  /** A child that is in the log stands, whatever has become of its definition since. */
+  private rejoin(started: EventOf<"ChildStarted">, deployed: Tool | Definition): Promise<ChildResult> {
+    const { runtime } = this;
+    if (isDefinition(deployed)) runtime.view.services.registry.learn(deployed);
+    runtime.nextPlace();
+    return runtime.operate<ChildResult>(
+      () => started,
+      (operation) => childBehaviour(runtime, operation),
+    );
   }
 
   /** What the log has for this turn, by tool. */
@@ -96,6 +107,15 @@ export class TurnTools {
       if (event?.kind === "ToolCallRequested") intents.set(event.payload.tool, event.payload);
     }
     return intents;
+  }
+}
+
+function endingOf(name: string, result: ChildResult): Ending {
+  try {
+    // The model knows the child by its name. Its id differs in a fork.
+    return { output: toolOutput(outputOf({ ...result, runId: name })) };
+  } catch (error) {
+    return { error: describeError(error) };
   }
 }
 

@@ -1,7 +1,7 @@
 import { type Channel, readChunks } from "../agent/partial-text.ts";
 import { decodeReply } from "../agent/reply.ts";
 import { readLog } from "../kernel/chain.ts";
-import type { Services } from "../kernel/services.ts";
+import type { Kernel } from "../kernel/kernel.ts";
 import type { AgentEvent } from "../log/agent/events.ts";
 import { KeelsonError } from "../log/errors.ts";
 import { fromWire } from "../log/value-codec.ts";
@@ -10,6 +10,7 @@ import type { Store } from "../store/store.ts";
 import { hasSucceeded, resultFromJson } from "../workflow/child.ts";
 import { readFailure } from "../workflow/tool-output.ts";
 import { agentVocabulary } from "../workflow/vocabulary.ts";
+import { findRun } from "./find-run.ts";
 
 export interface TokenOptions {
   /** That of the last part that was seen. Default: the start of the run. */
@@ -33,29 +34,24 @@ export type TokenPart = Content & { call: number; cursor: string };
 
 /** What a run's models say, and the tool calls that they ask for. It reads only the store, so any process can. */
 export async function* readTokens(
-  { store, feed }: Pick<Services, "store" | "feed">,
+  kernel: Kernel,
   runId: string,
   { cursor = "0", follow = true, signal }: TokenOptions = {},
 ): AsyncGenerator<TokenPart> {
+  const { store, feed } = kernel;
   const reader = new TokenReader(store, cursor);
   // Partial text leaves the log's length as it is, so of another process's commits only "tree" is sure to hear.
-  const subscriptions = follow ? [feed.subscribe(runId, "log"), feed.subscribe(runId, "tree")] : [];
-  const close = (): void => {
-    for (const subscription of subscriptions) subscription.close();
-  };
-  signal?.addEventListener("abort", close);
+  const subscriptions = follow ? [feed.subscribe(runId, "log", signal), feed.subscribe(runId, "tree", signal)] : [];
   try {
     while (!signal?.aborted) {
-      const run = await store.run(runId);
-      if (run === undefined) throw new KeelsonError("unknown_run", { message: `There is no run ${runId}.` });
+      const run = await findRun(kernel, runId);
       if (run.vocabulary !== agentVocabulary.name) return;
       yield* reader.read(run);
       if (!follow || hasEnded(run.status) || signal?.aborted) return;
       await Promise.race(subscriptions.map((subscription) => subscription.next()));
     }
   } finally {
-    signal?.removeEventListener("abort", close);
-    close();
+    for (const subscription of subscriptions) subscription.close();
   }
 }
 

@@ -68,11 +68,8 @@ async function transportTo(target: McpTarget, onStderr: (text: string) => void):
     const requestInit = { headers: target.headers };
     return failingLostAnswers(new StreamableHTTPClientTransport(new URL(target.url), { requestInit }));
   }
-  const { StdioClientTransport } = await import("@modelcontextprotocol/client/stdio");
-  const { command, args = [], env, cwd } = target;
-  const transport = new StdioClientTransport({ command, args: [...args], env, cwd, stderr: "pipe" });
-  transport.stderr?.on("data", (chunk) => onStderr(String(chunk)));
-  return transport;
+  const { stdioTransport } = await import("./mcp-stdio.ts");
+  return stdioTransport(target, onStderr);
 }
 
 /** Left alone, the client waits out its timeout for an answer that can no longer come. */

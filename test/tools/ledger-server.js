@@ -22,7 +22,7 @@ function answer({ id, method, params }, header) {
   if (method === "tools/list") return reply({ tools });
   if (method !== "tools/call") return { jsonrpc: "2.0", id, error: { code: -32601, message: "Method not found" } };
   if (params.arguments.refuse) return reply({ isError: true, content: [{ type: "text", text: "No funds." }] });
-  appendFileSync(ledger, `${JSON.stringify({ ...params, header })}\n`);
+  appendFileSync(ledger, `${JSON.stringify({ ...params, header, pid: process.pid })}\n`);
   if (!params.arguments.die) return reply({ content: [{ type: "text", text: "ok" }] });
   console.error("out of memory");
   process.exit(1);

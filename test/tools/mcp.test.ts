@@ -57,6 +57,15 @@ describe.each([
   });
 });
 
+test("a stdio server leads its own process group, out of reach of Ctrl-C, and ends on close", async () => {
+  const { balance, close } = await connect(stdio());
+  await balance.execute({}, call);
+  const [{ pid }] = received();
+  expect(process.kill(-pid, 0)).toBe(true);
+  await close();
+  expect(() => process.kill(pid, 0)).toThrow("ESRCH");
+});
+
 test("a dead stdio server is started again by the next call", async () => {
   const { pay, upsert } = await connect(stdio());
   expect(upsert.effect).toBe("idempotent");
