@@ -10,7 +10,8 @@ const CONCURRENCY = 100;
 const WAIT_MS = 50;
 const SELF = fileURLToPath(import.meta.url);
 
-async function measure(store, items) {
+/** The time of each round, and what the first added to the peak of memory. */
+async function measure(store, items, rounds) {
   const wait = tool({ name: "wait", effect: "read", execute: (item) => sleep(WAIT_MS, item) });
   const definition = graph({
     name: "waits",
@@ -21,33 +22,40 @@ async function measure(store, items) {
   });
   const engine = await open({ store, definitions: [definition] });
   const list = Array.from({ length: items }, (_, index) => index);
-  const [startedAt, baseBytes] = [performance.now(), process.memoryUsage.rss()];
-  const output = await (await engine.start(definition, list)).result();
-  const ms = performance.now() - startedAt;
-  const megabytes = (process.resourceUsage().maxRSS * 1024 - baseBytes) / 2 ** 20;
+  const baseBytes = process.memoryUsage.rss();
+  const figures = { times: [] };
+  for (let round = 0; round < rounds; round++) {
+    const startedAt = performance.now();
+    const output = await (await engine.start(definition, list)).result();
+    figures.times.push(performance.now() - startedAt);
+    figures.megabytes ??= (process.resourceUsage().maxRSS * 1024 - baseBytes) / 2 ** 20;
+    if (output.join() !== list.join()) throw new Error("The map gave the wrong results.");
+  }
   await engine.close();
-  if (output.join() !== list.join()) throw new Error("The map gave the wrong results.");
-  return { ms, megabytes };
+  return figures;
 }
 
-async function inProcess(dir, name, items) {
-  const { stdout } = await promisify(execFile)(process.execPath, [SELF, join(dir, `${name}.db`), String(items)]);
+async function inProcess(dir, items, rounds) {
+  const { stdout } = await promisify(execFile)(process.execPath, [SELF, join(dir, `${items}.db`), items, rounds]);
   return JSON.parse(stdout);
 }
 
 export default async function graphMap({ dir }) {
-  const rounds = [];
-  for (let round = 0; round < 3; round++) rounds.push(await inProcess(dir, `small-${round}`, 1000));
-  const small = rounds.sort((a, b) => a.ms - b.ms)[1];
-  const large = await inProcess(dir, "large", 10_000);
+  const small = await inProcess(dir, 1000, 4);
+  const large = await inProcess(dir, 10_000, 1);
+  const [first, ...later] = small.times;
   const atMost = (name, value, unit, most) => ({ name, value, unit, target: `<= ${most}`, met: value <= most });
-  const idealMs = (1000 / CONCURRENCY) * WAIT_MS;
+  const twiceIdealMs = 2 * (1000 / CONCURRENCY) * WAIT_MS;
   return [
-    atMost("Map of 1,000 children of 50 ms, 100 at a time (median of 3)", small.ms, "ms", 2 * idealMs),
-    atMost("Map of 10,000 against 1,000: time", large.ms / small.ms, "x", 12),
+    atMost("Map of 1,000 children of 50 ms, 100 at a time, first in a process", first, "ms", twiceIdealMs),
+    atMost("The same map again (median of 3)", later.sort((a, b) => a - b)[1], "ms", twiceIdealMs),
+    atMost("Map of 10,000 against 1,000: time", large.times[0] / first, "x", 12),
     atMost("Map of 10,000 against 1,000: added peak memory", large.megabytes / small.megabytes, "x", 12),
     { name: "Map of 10,000: added peak memory", value: large.megabytes, unit: "MB" },
   ];
 }
 
-if (process.argv[1] === SELF) console.log(JSON.stringify(await measure(process.argv[2], Number(process.argv[3]))));
+if (process.argv[1] === SELF) {
+  const [store, items, rounds] = process.argv.slice(2);
+  console.log(JSON.stringify(await measure(store, Number(items), Number(rounds))));
+}

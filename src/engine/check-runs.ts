@@ -22,9 +22,7 @@ export async function checkRuns(kernel: Kernel, definition: Definition): Promise
     const isOwn = run.key === driver.key;
     previews.set(run.id, isOwn ? await checkEdit(kernel, run, definition) : await check(kernel, run, {}));
     for (const below of await runsBelow(kernel.store, run, UNFINISHED)) {
-      // An item that a map has not yet begun has nothing to disagree with.
-      const hasBegun = below.length > 1;
-      if (hasBegun && !previews.has(below.id)) previews.set(below.id, await check(kernel, below, {}));
+      if (!previews.has(below.id)) previews.set(below.id, await check(kernel, below, {}));
     }
   }
   return [...previews.values()];

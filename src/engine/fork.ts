@@ -52,7 +52,7 @@ export async function forkRun(kernel: Kernel, origin: RunRow, options: ForkOptio
   const { store } = kernel;
   const history = await readHistory(store, origin, agentVocabulary);
   const { point, isEdited } = await planFork(new RunView(kernel, origin, history, {}), options);
-  const hazards = await findRepeats(history.slice(point.position), { store, isEdited });
+  const hazards = await findRepeats(history, point.position, { store, isEdited });
   if (origin.status !== "abandoned") refuseOpenWrites(origin, hazards);
   const { acknowledgeWrites: acknowledged = [], definition } = options;
   const named = new Set(acknowledged === "all" ? [] : acknowledged.map(String));

@@ -27,10 +27,13 @@ export interface FanOut {
 }
 
 const PAGE = 500;
+// Children that all start together also end together, and then the process is idle and overloaded by turns.
+const STARTS_PER_COMMIT = 20;
 
 /**
- * Runs a child for each item, `concurrency` at a time. Every start is logged at once and results only in index order,
- * so the parent's log does not depend on timing. It settles only when no child is left running.
+ * Runs a child for each item, `concurrency` at a time. Every item is logged at once and results only in index order,
+ * so the parent's log does not depend on timing. A child's row comes into being when its turn comes. The map settles
+ * only when no child is left running.
  */
 export function fanOut(runtime: Runtime, map: FanOut): Promise<ChildResult[]> {
   const { node } = map;
@@ -54,6 +57,9 @@ class Window implements Behaviour {
   private readonly ended = new Map<number, RunResult>();
   private readonly running = new Set<number>();
   private nextToStart = 0;
+  private startedInCommit = 0;
+  /** Items from this index on are not to run, because an earlier one failed or the run was cancelled. */
+  private firstUnwanted: number;
   /** Children from this index on have been told to stop. */
   private cancelledFrom: number;
   private isJoining = false;
@@ -64,6 +70,7 @@ class Window implements Behaviour {
     this.operation = operation;
     this.map = map;
     this.items = (operation.entry.event as EventOf<"MapFannedOut">).payload.items as Json[];
+    this.firstUnwanted = this.items.length;
     this.cancelledFrom = this.items.length;
     this.ids = this.items.map((_item, index) => {
       const child_run = hashInput({ parent_run: runtime.view.id, node: map.node, index });
@@ -73,13 +80,12 @@ class Window implements Behaviour {
       };
       return mark(runtime, started).payload.child_run;
     });
-    if (operation.isNew) for (const index of this.ids.keys()) this.create(index);
     if (this.items.length === 0) operation.resolve([]);
   }
 
   activate(): void {
-    if (this.operation.isNew) this.watch();
-    else this.runtime.background(() => this.recall().then(() => this.watch()));
+    if (this.operation.isNew) this.begin();
+    else this.runtime.background(() => this.recall().then(() => this.begin()));
   }
 
   interrupt(): void {
@@ -106,17 +112,6 @@ class Window implements Behaviour {
     return !hasSucceeded(result) && (this.map.onFailure === "fail" || this.operation.interrupted);
   }
 
-  /** Every child is created at once and held. An item that the definition refuses fails without a run. */
-  private create(index: number): void {
-    const { definition, node, inputOf } = this.map;
-    try {
-      const input = inputOf(this.items[index] ?? null);
-      startChild(this.runtime.run, definition, { id: this.idOf(index), place: [node, index], input, held: true });
-    } catch (error) {
-      this.ended.set(index, { status: "failed", error: encodeThrown(this.runtime, error) });
-    }
-  }
-
   /** Learns from the children's rows where an earlier owner left the window. */
   private async recall(): Promise<void> {
     const { store } = this.runtime.view.services;
@@ -125,49 +120,71 @@ class Window implements Behaviour {
       const rows = new Map((await store.runs({ ids, limit: PAGE })).map((row) => [row.id, row]));
       for (const [offset, id] of ids.entries()) {
         const row = rows.get(id);
-        if (row === undefined) this.create(from + offset);
-        else if (hasEnded(row.status)) this.ended.set(from + offset, JSON.parse(String(await store.result(id))));
-        else if (row.status !== "waiting" || row.epoch > 0) this.running.add(from + offset);
+        if (row && hasEnded(row.status)) this.end(from + offset, JSON.parse(String(await store.result(id))));
+        else if (row) this.expect(from + offset);
       }
     }
   }
 
-  private watch(): void {
-    const { run, post } = this.runtime;
-    this.nextToStart = this.joined.length;
-    for (let index = this.joined.length; index < this.ids.length; index++) {
-      if (this.ended.has(index)) continue;
-      post.expect(this.idOf(index), (mail) => {
-        run.consume(mail);
-        if (mail.type !== "child") return;
-        this.running.delete(index);
-        this.ended.set(index, mail.result);
-        if (!this.isActive) return;
-        if (this.stopsAt(mail.result)) this.cancelFrom(index + 1);
-        this.advance();
-      });
-    }
+  private begin(): void {
     this.isActive = true;
-    for (const [index, result] of this.ended) if (this.stopsAt(result)) this.cancelFrom(index + 1);
     this.advance();
   }
 
+  private expect(index: number): void {
+    this.running.add(index);
+    this.runtime.post.expect(this.idOf(index), (mail) => {
+      this.runtime.run.consume(mail);
+      if (mail.type !== "child") return;
+      this.end(index, mail.result);
+      if (this.isActive) this.advance();
+    });
+  }
+
+  private end(index: number, result: RunResult): void {
+    this.running.delete(index);
+    this.ended.set(index, result);
+    if (this.stopsAt(result)) this.firstUnwanted = Math.min(this.firstUnwanted, index + 1);
+  }
+
   private advance(): void {
-    if (this.operation.interrupted) this.cancelFrom(this.joined.length);
-    for (; this.nextToStart < this.cancelledFrom && this.running.size < this.map.concurrency; this.nextToStart++) {
-      const index = this.nextToStart;
-      if (this.ended.has(index) || this.running.has(index)) continue;
-      this.running.add(index);
-      this.runtime.run.send(this.idOf(index), { type: "wake" });
+    if (this.operation.interrupted) this.firstUnwanted = this.joined.length;
+    this.startSome();
+    if (this.firstUnwanted < this.cancelledFrom) {
+      for (const index of this.running) {
+        if (index < this.firstUnwanted || index >= this.cancelledFrom) continue;
+        this.runtime.run.send(this.idOf(index), { type: "cancel", reason: "its map has stopped" });
+      }
+      this.cancelledFrom = this.firstUnwanted;
     }
     this.joinNext();
   }
 
-  private cancelFrom(first: number): void {
-    for (; this.cancelledFrom > first; this.cancelledFrom--) {
-      const index = this.cancelledFrom - 1;
-      if (!this.ended.has(index))
-        this.runtime.run.send(this.idOf(index), { type: "cancel", reason: "its map has stopped" });
+  private startSome(): void {
+    this.nextToStart = Math.max(this.nextToStart, this.joined.length);
+    while (this.nextToStart < this.firstUnwanted && this.running.size < this.map.concurrency) {
+      if (this.startedInCommit === STARTS_PER_COMMIT) return;
+      const index = this.nextToStart++;
+      if (this.ended.has(index) || this.running.has(index)) continue;
+      this.start(index);
+      if (++this.startedInCommit < STARTS_PER_COMMIT) continue;
+      this.runtime.background(async () => {
+        await this.runtime.run.durable();
+        this.startedInCommit = 0;
+        if (this.operation.isOpen) this.advance();
+      });
+    }
+  }
+
+  /** The child is created in its parent's fenced commit. An item that the definition refuses fails without a run. */
+  private start(index: number): void {
+    const { definition, node, inputOf } = this.map;
+    try {
+      const input = inputOf(this.items[index] ?? null);
+      startChild(this.runtime.run, definition, { id: this.idOf(index), place: [node, index], input });
+      this.expect(index);
+    } catch (error) {
+      this.end(index, { status: "failed", error: encodeThrown(this.runtime, error) });
     }
   }
 
@@ -177,9 +194,10 @@ class Window implements Behaviour {
     this.runtime.deliver(() => {
       this.isJoining = false;
       const index = this.joined.length;
-      const result = this.ended.get(index);
-      const isOthersRunning = index + this.ended.size < this.ids.length;
-      if (!this.operation.isOpen || result === undefined || (this.stopsAt(result) && isOthersRunning)) return undefined;
+      const isNeverRun = index >= this.firstUnwanted && !this.running.has(index);
+      const result = this.ended.get(index) ?? (isNeverRun ? { status: "cancelled" as const } : undefined);
+      if (!this.operation.isOpen || result === undefined) return undefined;
+      if (this.stopsAt(result) && this.running.size > 0) return undefined;
       return { kind: "MapIterationJoined", payload: { node: this.map.node, index, result: resultToJson(result) } };
     });
   }

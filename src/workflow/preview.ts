@@ -28,7 +28,7 @@ export async function compatible(run: RunView<AgentEvent>, next: AgentEvent | un
 export async function stranded(run: RunView<AgentEvent>, divergence: Divergence): Promise<Preview> {
   const { position, recorded, requested } = divergence;
   const fork = forkBefore(run.history, position);
-  const hazards = await findRepeats(run.history.slice(fork.position), { store: run.services.store, isEdited: true });
+  const hazards = await findRepeats(run.history, fork.position, { store: run.services.store, isEdited: true });
   const steps = shownCommands(run.history).map((entry): PreviewStep => {
     const place = placeOf(entry);
     if (entry.position < fork.position) return { place, fate: "kept" };

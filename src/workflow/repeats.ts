@@ -1,7 +1,7 @@
 import type { Repeat } from "../kernel/preview.ts";
 import { readHistory } from "../kernel/run-view.ts";
 import type { Entry } from "../kernel/vocabulary.ts";
-import type { AgentEvent, PayloadOf } from "../log/agent/events.ts";
+import { type AgentEvent, isHeadEvent, type PayloadOf } from "../log/agent/events.ts";
 import type { FlowEvent } from "../log/flow/events.ts";
 import { instanceOf } from "../log/flow/run-path.ts";
 import { readBlob } from "../store/large-values.ts";
@@ -27,11 +27,14 @@ interface Rerun {
  * The writes that running a stretch of log again would repeat. Each is consented to by its position; those inside a
  * child, at any depth, by the position at which that child was started.
  */
-export async function findRepeats(entries: readonly AgentEntry[], rerun: Rerun): Promise<Hazard[]> {
+export async function findRepeats(history: readonly AgentEntry[], from: number, rerun: Rerun): Promise<Hazard[]> {
+  const head = history[0]?.event;
+  const inheritedThrough = (head && isHeadEvent(head) && head.payload.forked_from?.through_seq) || 0;
+  const entries = history.slice(from);
   const completions = completionsIn(entries);
   const hazards: Hazard[] = [];
   for (const { event, position } of entries) {
-    for (const { runId, ...write } of await writesOf(event, completions, rerun)) {
+    for (const { runId, ...write } of await writesOf(event, completions, rerun, position <= inheritedThrough)) {
       const place = runId === undefined ? `${position}` : `${position}, in child run ${runId}`;
       hazards.push({ place, ...write, consent: `${position}` });
     }
@@ -51,11 +54,18 @@ function completionsIn(entries: readonly AgentEntry[]): Completions {
   );
 }
 
-async function writesOf(event: AgentEvent, completions: Completions, rerun: Rerun): Promise<Write[]> {
+/** A run's own children are pruned with it, so one that is missing never began. An inherited one may have been pruned. */
+async function writesOf(
+  event: AgentEvent,
+  completions: Completions,
+  rerun: Rerun,
+  isInherited = false,
+): Promise<Write[]> {
   if (event.kind === "ChildStarted" || event.kind === "MapIterationStarted") {
     const runId = event.payload.child_run;
     const child = await rerun.store.run(runId);
-    return child ? writesIn(child, rerun) : [{ runId, write: "unknown", reason: "its log is gone", isOpen: false }];
+    if (child) return writesIn(child, rerun);
+    return isInherited ? [{ runId, write: "whatever it wrote", reason: "its log is gone", isOpen: false }] : [];
   }
   if (event.kind !== "ToolCallRequested") return [];
   const { effect, seq, idempotency_key: key } = event.payload;

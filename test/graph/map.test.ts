@@ -65,7 +65,7 @@ describe("a map", () => {
     await finish(1);
     await finish(0);
     expect((await run.wait()).reason).toMatch(/^MapIterationFailed at node "each": item 1 did not succeed: .*: no$/);
-    expect(await statuses(engine)).toEqual(["completed", "failed", "cancelled", "cancelled", "cancelled"]);
+    expect(await statuses(engine)).toEqual(["completed", "failed", "cancelled"]);
     expect(body.inputs).toHaveLength(3);
   });
 
@@ -126,7 +126,7 @@ describe("a map", () => {
     await until(() => body.inputs.length === 2);
     await run.cancel();
     expect((await run.wait()).status).toBe("cancelled");
-    expect(await statuses(engine)).toEqual(Array(4).fill("cancelled"));
+    expect(await statuses(engine)).toEqual(Array(2).fill("cancelled"));
     expect(body.inputs).toHaveLength(2);
   });
 });
