@@ -38,8 +38,14 @@ describe("reports", () => {
       "fail saved",
       "blocked after",
     ]);
-    expect(text).toMatch(/saved +\(demo\.flow\.yaml:7:5\)\n +says_saved .*expected "Saved"/);
+    expect(text).toMatch(/saved +\(demo\.flow\.yaml:7:5\)\n +says_saved: .*expected "Saved"/);
     expect(text).not.toMatch(/[^\P{Cc}\n]/u);
+  });
+
+  it("say why a step's preflight holds the run", async () => {
+    const held =
+      "{ id: pay, preflight: [{ element: { name: Pay }, state: present }], tap: { element: { name: Pay } } }";
+    expect(reportText((await reportOn([held])).report)).toMatch(/open +pay .*\n +no element matches/);
   });
 
   it("are never green in JUnit for a run that has not finished", async () => {

@@ -160,7 +160,7 @@ describe("vision", () => {
   it("is unknown with no model", async () => {
     expect((await verify(visual, stored(PAGE))).outcome).toMatchObject({
       result: "unknown",
-      reason: "vision: no vision model is configured",
+      reason: expect.stringMatching(/^vision: no vision model is configured/),
     });
   });
 

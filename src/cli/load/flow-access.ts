@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { basename, dirname, resolve } from "node:path";
 import type { LanguageModelV4 } from "@ai-sdk/provider";
 import { Option } from "commander";
+import { checkModel } from "../../agent/model.ts";
 import type { Provider } from "../../flow/provider.ts";
 import { KeelsonError } from "../../log/errors.ts";
 import { isJsonObject, type Json } from "../../log/json/value.ts";
@@ -100,6 +101,7 @@ async function readConfig(path: string): Promise<Config & { settings: Settings }
   refuseUnknownKeys("invalid_settings", `The default export of ${path}`, config, ["providers", "vision"]);
   const { providers = {}, vision } = config;
   checkSettings(providers);
+  if (vision !== undefined) checkModel(vision, {});
   return { providers: anchored(providers, dirname(path)), vision, settings: settingsOf(exported) };
 }
 

@@ -23,6 +23,8 @@ export async function flowEvents(engine: Engine, runId: string): Promise<FlowEve
 }
 
 export async function readReport(cli: Cli, engine: Engine, runId: string): Promise<FlowReport> {
-  const { id, definition, imported } = await flowState(cli, engine, runId);
-  return buildReport(await flowEvents(engine, id), imported ? undefined : await storedFlow(engine, definition));
+  const { id, definition, imported, blocked } = await flowState(cli, engine, runId);
+  const report = buildReport(await flowEvents(engine, id), imported ? undefined : await storedFlow(engine, definition));
+  // A refusal, as of a drifted target or a missing secret, appends nothing to the log.
+  return blocked && report.result !== "waiting" ? { ...report, result: "suspended", reason: blocked.reason } : report;
 }

@@ -10,6 +10,8 @@ export interface FlowFlags extends AccessFlags {
   param?: string[];
 }
 
+const UNHANDLED_UNKNOWN = "RF3005";
+
 export const FLOW_OPTIONS = [
   ...ACCESS_OPTIONS,
   new Option("--lockfile <file>", "flows: the lock to compile against (default: the one beside the flow, if any)"),
@@ -19,12 +21,16 @@ export const loader: Loader<FlowFlags> = {
   options: FLOW_OPTIONS,
   runOptions: [repeatable("--param <name=value>", "flows: a param, as JSON or else as text")],
 
-  async load(path, { cli, flags, memory }) {
+  async load(path, { cli, flags, memory, purpose }) {
     const { readFlow, showWarnings } = await import("./flow-file.ts");
     const access = accessOf(flags, memory);
     const setup = await setUp(access);
     const { warnings, lockfile, ...locked } = await readFlow(path, { ...setup, lockfile: flags.lockfile });
-    showWarnings(cli, warnings);
+    // That nothing handles unknown is advice for `check`, and would be noise on every run.
+    showWarnings(
+      cli,
+      warnings.filter(({ code }) => purpose === "inspect" || code !== UNHANDLED_UNKNOWN),
+    );
     const callees = locked.subflows.map(({ flowId }) => flowId);
     const lines = [
       ...(callees.length > 0 ? [`Calls ${count(callees.length, "flow")}: ${callees.join(", ")}`] : []),

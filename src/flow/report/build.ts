@@ -70,7 +70,8 @@ function sourcePlaces(bundle: FlowBundle | undefined): Map<string, string> {
   return places;
 }
 
-type Entry = { step: StepReport; parent: Entry | undefined };
+/** `isJudged` says that the step's assertions belong to a verdict that has been recorded. */
+type Entry = { step: StepReport; parent: Entry | undefined; isJudged?: boolean };
 
 class StepFold {
   /** Whether the latest step to end was aborted. */
@@ -88,8 +89,11 @@ class StepFold {
     if (payload.type === "stepEntered") this.#enter(event, payload);
     if (payload.type === "stepExited") this.wasAborted = payload.state === "aborted";
     if (payload.type === "runResumed") this.#markRemoved(payload);
-    const step = this.#owner(runPath)?.step;
-    if (step === undefined) return;
+    const entry = this.#owner(runPath);
+    if (entry === undefined) return;
+    const { step } = entry;
+    if (entry.isJudged && startsNewJudgment(step, payload)) [step.assertions, entry.isJudged] = [[], false];
+    if (payload.type === "verdictRecorded") entry.isJudged = true;
     if (step.result === "open") step.durationMs = atMs - step.startedAtMs;
     record(step, payload);
   }
@@ -163,6 +167,11 @@ class StepFold {
       if (step) step.result = "removed";
     }
   }
+}
+
+/** A person who overrules an open step looks at its assertions. A retry, or an edit after its end, makes them stale. */
+function startsNewJudgment({ result }: StepReport, { type }: FlowPayload): boolean {
+  return type === "verdictRecorded" ? result !== "open" : type === "actionIntent" || type === "assertionEvaluated";
 }
 
 function flowIdAt(path: RunPath): string {

@@ -4,6 +4,7 @@ import { type Markup, markup } from "./markup.ts";
 import type { FlowReport, StepReport } from "./model.ts";
 import { STYLE } from "./style.ts";
 import {
+  causesOf,
   clippedJson,
   describeAnswer,
   describeCaveats,
@@ -14,8 +15,11 @@ import {
   describeTime,
   describeTrouble,
   describeTry,
+  describeVerdict,
   needsAttention,
+  placeOf,
   tallies,
+  withoutCallees,
 } from "./wording.ts";
 
 /** The bytes of a piece of evidence by its hex digest, if they are still there. */
@@ -23,6 +27,9 @@ export type EvidenceReader = (sha256: string) => Promise<Uint8Array | undefined>
 
 const MAX_IMAGE_BYTES = 48 * 1024 * 1024;
 const MAX_LISTED = 20;
+const MAX_PICTURED = 3;
+
+type Pictures = Map<StepReport, Markup[]>;
 
 /** One page that needs no other file and runs no script. */
 export async function reportHtml(report: FlowReport, readEvidence: EvidenceReader): Promise<string> {
@@ -38,7 +45,7 @@ export async function reportHtml(report: FlowReport, readEvidence: EvidenceReade
 </head>
 <body><main>
 ${header(report)}
-${attention(report.steps)}
+${attention(report.steps, pictures)}
 <h2>Steps</h2>
 <div class="card steps">
 ${report.steps.map((step, index) => stepSection(step, index, pictures.get(step) ?? []))}</div>
@@ -65,23 +72,24 @@ ${facts({
 })}</header>`;
 }
 
-/** The innermost steps that need a look: a call that merely passes a failure on is not one. */
-function attention(steps: StepReport[]): Markup | undefined {
-  const flagged = [...steps.entries()].filter(([, step]) => needsAttention(step));
-  const causes = flagged.filter(([, step], at) => !flagged[at + 1]?.[1].instance.startsWith(`${step.instance}/`));
+function attention(steps: StepReport[], pictures: Pictures): Markup | undefined {
+  const causes = causesOf(steps);
   if (causes.length === 0) return undefined;
-  const items = causes.slice(0, MAX_LISTED).map(([index, step]) => {
-    const link = markup`<a class="name" href="#step-${index}">${step.instance}</a>`;
-    return markup`<li>${badge(step.result)}<div>${link}${describeTrouble(step).map((reason) => markup`<p>${reason}</p>`)}</div></li>`;
+  const items = causes.slice(0, MAX_LISTED).map((step, rank) => {
+    const link = markup`<a class="name" href="#step-${steps.indexOf(step)}">${placeOf(step)}</a> <span class="soft">${step.source}</span>`;
+    const reasons = describeTrouble(step).map((reason) => markup`<p>${reason}</p>`);
+    return markup`<li>${badge(step.result)}<div>${link}${reasons}</div>${rank < MAX_PICTURED && pictures.get(step)?.at(-1)}</li>`;
   });
   const more = causes.length > MAX_LISTED && markup`<li class="soft">and ${causes.length - MAX_LISTED} more below</li>`;
   return markup`<h2>Needs attention</h2><ul class="card attention">${items}${more}</ul>`;
 }
 
 function stepSection(step: StepReport, index: number, pictures: Markup[]): Markup {
-  const notes = [step.tries.at(-1)?.actionName ?? [], describeCaveats(step)].flat().join(" · ");
+  const callee = /call→([\w.-]+)$/.exec(step.label)?.[1];
+  const notes = [step.tries.at(-1)?.actionName ?? (callee ? `calls ${callee}` : []), describeCaveats(step)].flat();
+  const took = !["blocked", "skipped"].includes(step.result) && describeDuration(step.durationMs);
   return markup`<details id="step-${index}"${needsAttention(step) && markup` open`}>
-<summary>${badge(step.result)}<span class="name" style="--depth:${step.depth}">${step.label}</span><span class="soft">${notes}</span><span class="soft">${describeDuration(step.durationMs)}</span></summary>
+<summary>${badge(step.result)}<span class="name" style="--depth:${step.depth}">${withoutCallees(step.label)}</span><span class="soft">${notes.join(" · ")}</span><span class="soft">${took}</span></summary>
 <div class="detail">${stepFacts(step)}${pictures.length > 0 && markup`<div>${pictures}</div>`}</div>
 </details>\n`;
 }
@@ -91,7 +99,7 @@ function stepFacts(step: StepReport): Markup {
     Verdict:
       step.result === "unverified"
         ? "None: the step acted, and no assertion checked the result."
-        : step.verdict?.summary,
+        : describeVerdict(step),
     Preflight: list(step.preflight.map(check)),
     Assertions: list(step.assertions.map(check)),
     Questions: list(
@@ -135,12 +143,12 @@ function badge(result: string): Markup {
 }
 
 function check(outcome: AssertionOutcomeRecord): Markup {
-  return markup`${badge(outcome.result)} ${describeCheck(outcome)}`;
+  return markup`<div class="check">${badge(outcome.result)}<span>${describeCheck(outcome)}</span></div>`;
 }
 
 /** Steps that need attention get their pictures first. Elsewhere a picture that is already on the page is linked to. */
-async function embedScreenshots(steps: StepReport[], read: EvidenceReader): Promise<Map<StepReport, Markup[]>> {
-  const pictures = new Map<StepReport, Markup[]>();
+async function embedScreenshots(steps: StepReport[], read: EvidenceReader): Promise<Pictures> {
+  const pictures: Pictures = new Map();
   const shownAt = new Map<string, Markup>();
   let room = MAX_IMAGE_BYTES;
   const picture = async ({ asset, sha256 }: EvidenceRef, step: StepReport, index: number): Promise<Markup> => {
@@ -152,7 +160,7 @@ async function embedScreenshots(steps: StepReport[], read: EvidenceReader): Prom
     room -= bytes.length;
     shownAt.set(sha256, markup`<a href="#step-${index}">${step.stepId}</a>`);
     const source = `data:${asset.mediaType};base64,${Buffer.from(bytes).toString("base64")}`;
-    return markup`<figure><img loading="lazy" alt="The screen at ${step.stepId}" src="${source}"><figcaption>Screenshot ${sha256.slice(0, 12)}</figcaption></figure>`;
+    return markup`<figure><img loading="lazy" tabindex="0" alt="The screen at ${step.stepId}" src="${source}"><figcaption>Screenshot ${sha256.slice(0, 12)}</figcaption></figure>`;
   };
   const byUrgency = [...steps.entries()].sort(
     ([, left], [, right]) => Number(needsAttention(right)) - Number(needsAttention(left)),

@@ -1,7 +1,7 @@
 import { type Markup, markup } from "./markup.ts";
 import type { FlowReport, StepReport } from "./model.ts";
 import { stepText } from "./text.ts";
-import { describeRun, describeTrouble } from "./wording.ts";
+import { describeRun, describeTrouble, placeOf } from "./wording.ts";
 
 type Ending = "failure" | "error" | "skipped" | undefined;
 type Case = { name: string; durationMs: number; ending: Ending; type: string; message: string; detail: string };
@@ -42,11 +42,11 @@ ${cases.map((item) => testCase(flowId, item))}  </testsuite>
 }
 
 function stepCase(step: StepReport): Case {
-  const { instance, durationMs, result } = step;
+  const { durationMs, result } = step;
   const ending = endingOf(result);
   const detail = ending === "failure" || ending === "error" ? stepText(step) : "";
   return {
-    name: instance.slice(instance.indexOf("/") + 1),
+    name: placeOf(step),
     durationMs,
     ending,
     type: result,

@@ -1,6 +1,7 @@
 import { KeelsonError } from "../../log/errors.ts";
 import { nearest } from "../../log/suggest.ts";
 import type { FlowReport, StepReport } from "./model.ts";
+import { withoutCallees } from "./wording.ts";
 
 /** The instances of a step, by its id or by a path, with or without hashes. Throws `step_not_found`. */
 export function locateSteps(report: FlowReport, target: string): StepReport[] {
@@ -21,6 +22,5 @@ export function locateSteps(report: FlowReport, target: string): StepReport[] {
 }
 
 function namesOf({ instance, stepId }: StepReport): string[] {
-  const withoutCallees = instance.replace(/\/call→[\w.-]+/g, "");
-  return [stepId, ...[instance, withoutCallees].flatMap((path) => [path, path.slice(path.indexOf("/") + 1)])];
+  return [stepId, ...[instance, withoutCallees(instance)].flatMap((path) => [path, path.slice(path.indexOf("/") + 1)])];
 }

@@ -43,5 +43,11 @@ summary .name { padding-left: calc(var(--depth) * 1.25rem); font-weight: 600 }
 summary .soft:last-child { margin-left: auto; white-space: nowrap }
 .detail { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(26rem, 100%), 1fr)); gap: 1.5rem; padding: .5rem 1rem 1.25rem }
 figure { margin: 0 0 .75rem }
-img { display: block; max-width: 100%; border: 1px solid var(--line); border-radius: 6px }
+img { display: block; max-width: 100%; border: 1px solid var(--line); border-radius: 6px; cursor: zoom-in }
+img:focus { position: fixed; inset: 0; z-index: 1; margin: auto; max-width: 92vw; max-height: 88vh; box-shadow: 0 0 0 100vmax #000a; pointer-events: none }
+.check { display: flex; gap: .6rem; align-items: baseline }
+.attention li { flex-wrap: wrap }
+.attention li > div { flex: 1 1 16rem }
+.attention figure { flex: 0 1 22rem; align-self: start; margin: .25rem 0 }
+.attention figcaption { display: none }
 `;

@@ -10,7 +10,9 @@ import {
   describeTime,
   describeTrouble,
   describeTry,
+  describeVerdict,
   tallies,
+  withoutCallees,
 } from "./wording.ts";
 
 const COLUMN = 12;
@@ -34,9 +36,8 @@ export function reportText(report: FlowReport): string {
 
 /** All that is recorded of one step. */
 export function stepText(step: StepReport): string {
-  const { verdict } = step;
   const fields: [string, (string | undefined)[]][] = [
-    ["result", [[step.result, ...describeCaveats(step)].join(", "), verdict?.summary]],
+    ["result", [[step.result, ...describeCaveats(step)].join(", "), describeVerdict(step)]],
     ["source", [step.source]],
     ["started", [`${describeTime(step.startedAtMs)}, ${describeDuration(step.durationMs)}`]],
     ["inputs", [step.inputs === null ? undefined : clippedJson(step.inputs)]],
@@ -62,7 +63,7 @@ function stepLines(step: StepReport): string[] {
   const caveats = describeCaveats(step);
   const trouble = describeTrouble(step);
   const notes = [...caveats, ...(trouble.length > 0 && step.source ? [step.source] : [])];
-  const line = `${step.result.padEnd(COLUMN)}${indent}${step.label}${notes.length > 0 ? `  (${notes.join(", ")})` : ""}`;
+  const line = `${step.result.padEnd(COLUMN)}${indent}${withoutCallees(step.label)}${notes.length > 0 ? `  (${notes.join(", ")})` : ""}`;
   return [line, ...trouble.map((reason) => `${" ".repeat(COLUMN)}${indent}  ${reason}`)];
 }
 

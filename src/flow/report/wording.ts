@@ -18,13 +18,46 @@ export function tallies({ counts }: FlowReport): [result: string, count: number]
   return Object.entries(counts).filter(([result]) => result !== "done");
 }
 
-export function describeRun({ result, verdict, reason }: FlowReport): string {
+export function describeRun({ result, verdict, reason, steps, counts }: FlowReport): string {
   if (result === "unverified") return "Nothing was judged: no step has an assertion.";
-  return reason ?? verdict?.summary ?? (result === "aborted" ? "A handler or a person ended the run." : "");
+  if (result === "pass" && !counts.fail && !counts.unknown) return "Every step that was judged passed.";
+  const [first, ...others] = causesOf(steps).filter((step) => step.result === result);
+  if (first === undefined)
+    return reason ?? verdict?.summary ?? (result === "aborted" ? "The run was ended early." : "");
+  const lead = { fail: "Failed", unknown: "Could not be judged", waiting: "Waits for a person", aborted: "Aborted" };
+  const more = others.length > 0 ? ` and ${others.length} more` : "";
+  return `${lead[first.result as keyof typeof lead]} at ${placeOf(first)}${more}.`;
 }
 
-export function needsAttention({ result }: StepReport): boolean {
+/** A step that is still open needs it when its preflight has held it back. */
+export function needsAttention({ result, preflight }: StepReport): boolean {
+  if (result === "open") return preflight.some((check) => check.result !== "pass");
   return ["fail", "unknown", "waiting", "aborted"].includes(result);
+}
+
+/** The innermost steps that need a look, failures first. A call that merely passes a verdict on is not one. */
+export function causesOf(steps: StepReport[]): StepReport[] {
+  const flagged = steps.filter(needsAttention);
+  const causes = flagged.filter(({ instance }, at) => !isBelow(flagged[at + 1]?.instance, instance));
+  return causes.sort((left, right) => Number(right.result === "fail") - Number(left.result === "fail"));
+}
+
+function isBelow(inner: string | undefined, outer: string): boolean {
+  return ["/", "["].some((mark) => inner?.startsWith(outer + mark));
+}
+
+/** A step's path without its flow and callees, as `keelson locate` takes it. */
+export function placeOf({ instance }: StepReport): string {
+  return withoutCallees(instance.slice(instance.indexOf("/") + 1));
+}
+
+export function withoutCallees(path: string): string {
+  return path.replace(/\/call→[\w.-]+/g, "");
+}
+
+/** The verdict's own words, unless the assertions listed beside them say the same. */
+export function describeVerdict({ verdict, assertions }: StepReport): string | undefined {
+  return assertions.some(({ reason }) => verdict?.summary.endsWith(reason)) ? undefined : verdict?.summary;
 }
 
 /** Why a step did not pass, most specific first. */
@@ -48,7 +81,9 @@ export function describeCaveats(step: StepReport): string[] {
 }
 
 export function describeCheck({ assertId, channel, reason }: AssertionOutcomeRecord): string {
-  return `${assertId}${channel ? ` (${channel})` : ""}: ${reason}`;
+  // An id that the compiler made up means nothing to a reader.
+  const isNamed = !/^(expr|visual|elementState|elementText)-[0-9a-f]{8}$/.test(assertId);
+  return `${isNamed ? `${assertId}: ` : ""}${reason}${channel ? ` (${channel})` : ""}`;
 }
 
 export function describeTry({ actionName = "action", outcome, error }: TryReport): string {

@@ -61,7 +61,7 @@ async function askScreenshot({ predicate, visionPrompt }: Assertion, material: M
   const { prompt: claim, region } =
     predicate.type === "visual" ? predicate : { prompt: visionPrompt, region: undefined };
   if (claim === undefined) throw new Error("the assertion has no visual prompt");
-  if (!material.vision) throw new Error("no vision model is configured");
+  if (!material.vision) throw new Error("no vision model is configured; the setting `vision` takes one");
   const { bytes, mediaType } = await read("screenshot", material);
   return askVision(material.vision, { claim, region, screenshot: bytes, mediaType, signal: material.signal });
 }
