@@ -4,12 +4,18 @@ import { workspace } from "../test/cli/support.ts";
 import { dataPath } from "./data.ts";
 
 const read = (file) => readFileSync(dataPath("salvor", file), "utf8");
+const EMPTY = "logs/empty.json";
 const logs = readdirSync(dataPath("salvor", "logs")).map((file) => `logs/${file}`);
 
 /** Drops white space outside strings, with no JSON reader that could share a fault with ours. */
 const compact = (text) => text.replace(/("(?:[^"\\]|\\.)*")|\s+/g, "$1");
 
-test.concurrent.for([...logs, "wire/hero.json", "wire/parked_and_terminal.json"])(
+test("a log without events names no run, and is refused", async () => {
+  const { json } = await workspace().keelson("import", dataPath("salvor", EMPTY), "--json");
+  expect(json.error).toMatchObject({ code: "malformed_log", message: "The log has no events." });
+});
+
+test.concurrent.for([...logs.filter((file) => file !== EMPTY), "wire/hero.json", "wire/parked_and_terminal.json"])(
   "%s goes through import, export and replay byte for byte",
   async (file, { onTestFinished }) => {
     const sh = workspace({}, onTestFinished);

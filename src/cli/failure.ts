@@ -18,6 +18,14 @@ export function reportFailure(output: Output, error: unknown): number {
   return INVALID.test(code) ? EXIT.failed : EXIT.refused;
 }
 
+/** Where an error of the user's code was thrown: the top of its stack, and no more. */
+export function placeOf(error: unknown): string | undefined {
+  if (!(error instanceof Error) || isKeelsonError(error)) return undefined;
+  const frames = error.stack?.split("\n").filter((line) => line.startsWith("    at ")) ?? [];
+  const own = frames.find((frame) => !/node_modules|[( ]node:|<anonymous>\)/.test(frame));
+  return own && `Thrown ${own.trim()}`;
+}
+
 function unexpected(error: unknown): { code: string; message: string; hint: string; details?: undefined } {
   const hint = "What was recorded is safe. Set KEELSON_DEBUG=1 to see where this error came from.";
   return { code: "unexpected", message: describeError(error), hint };

@@ -1,8 +1,8 @@
 import { createRequire } from "node:module";
 import { Command, CommanderError } from "commander";
-import { KeelsonError } from "../log/errors.ts";
+import { describeError, KeelsonError } from "../log/errors.ts";
 import { Cli } from "./cli.ts";
-import { reportFailure } from "./failure.ts";
+import { placeOf, reportFailure } from "./failure.ts";
 import { flush, Output } from "./output.ts";
 import { indented } from "./text.ts";
 import { EXIT, usageError, type Verb } from "./verb.ts";
@@ -22,11 +22,24 @@ export async function main(argv: string[]): Promise<number> {
     if (error.code !== "EPIPE") lostOutput = error;
   });
   process.stderr.on("error", () => {});
-  let code = await dispatch(argv).catch((error) => reportFailure(new Output(argv.includes("--json")), error));
+  const isJson = argv.includes("--json");
+  // What a user's module logs must not get into the JSON.
+  if (isJson) globalThis.console = new console.Console(process.stderr);
+  // Node's own exit code would say that the run failed. It has only lost its process.
+  process.once("uncaughtException", (error) => process.exit(reportFailure(new Output(isJson), uncaught(error))));
+  let code = await dispatch(argv).catch((error) => reportFailure(new Output(isJson), error));
   await flush(process.stdout);
   if (lostOutput) code = reportFailure(new Output(false), outputLost(lostOutput));
   await flush(process.stderr);
   return code;
+}
+
+function uncaught(cause: unknown): KeelsonError {
+  return new KeelsonError("uncaught_error", {
+    message: [`Nothing caught this error: ${describeError(cause)}`, placeOf(cause) ?? []].flat().join("\n"),
+    hint: "Look for a promise that is not awaited. Runs keep what they have recorded: see keelson list.",
+    cause,
+  });
 }
 
 function outputLost(cause: Error): KeelsonError {

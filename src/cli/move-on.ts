@@ -7,6 +7,7 @@ import type { Cli } from "./cli.ts";
 import { DRIVE_OPTIONS, type DriveFlags, drive } from "./drive.ts";
 import { LOAD_OPTIONS, loadForRun, originOf } from "./load/files.ts";
 import { exitCodeOf, showOutcome } from "./outcome.ts";
+import { segmentOf } from "./segment-options.ts";
 import { shorten } from "./text.ts";
 import { EXIT, usageError } from "./verb.ts";
 
@@ -15,7 +16,7 @@ export interface MoveFlags extends DriveFlags {
 }
 
 export const MOVE_OPTIONS = [
-  new Option("--detach", "only store it, and leave the run to a worker").conflicts("wait"),
+  new Option("--detach", "only store it, and leave the run to a worker").conflicts(["wait", "interactive"]),
   ...DRIVE_OPTIONS,
   ...LOAD_OPTIONS,
 ];
@@ -60,6 +61,6 @@ export async function moveOn(
   }
   const { definitions, settings } = await loadForRun(cli, now.id, undefined, flags);
   const engine = await cli.open({ definitions, ...settings });
-  await engine.run(now.id).continue();
+  await engine.run(now.id).continue(segmentOf(flags));
   return drive(cli, engine, now.id, { ...flags, from: before.length, more });
 }

@@ -7,39 +7,55 @@ import { exampleAnswers } from "./example-answer.ts";
 import type { Line } from "./output.ts";
 import { indented, shorten, showTime } from "./text.ts";
 
+const FAILED = "It failed.";
+
 /** A command that moves a run on, and when to choose it. */
 export interface Move {
   command: string;
   when?: string;
 }
 
-export function movesFor(cli: Cli, runId: string, request: RunRequest): Move[] {
+/** `kept` are flags that must not get lost between one command and the next, such as `--supervise`. */
+export function movesFor(cli: Cli, runId: string, request: RunRequest, kept: string[] = []): Move[] {
   const move = (verb: string, when: string | undefined, ...flags: string[]): Move => ({
-    command: cli.commandOn(verb, [runId], "--request", request.id, ...flags),
+    command: cli.commandOn(verb, [runId], "--request", request.id, ...flags, ...kept),
     when,
   });
-  const answer = (value: Json): Move => move("resume", undefined, "--input", JSON.stringify(value));
-  if (request.kind === "doubt") {
-    return [
-      move("resolve", "if it happened (give its result in place of null)", "--output", "null"),
-      move("resolve", "if it did not happen, to send it again", "--retry"),
-      move("resolve", "if it failed", "--error", "It failed."),
-    ];
+  if (request.kind !== "doubt") {
+    return answersTo(request).map((answer) => move("resume", undefined, "--input", JSON.stringify(answer)));
   }
-  if (request.kind !== "budget") return exampleAnswers(request.schema).map(answer);
-  const { budget, limit = 0, observed = 0 } = request.details ?? {};
+  return [
+    move("resolve", "if it happened (give its result in place of null)", "--output", "null"),
+    move("resolve", "if it did not happen, to send it again", "--retry"),
+    move("resolve", "if it failed", "--error", FAILED),
+  ];
+}
+
+/** Answers to offer. A budget's is a raise by as much again. */
+export function answersTo({ kind, schema, details = {} }: RunRequest): Json[] {
+  if (kind === "doubt") return [{ output: null }, { retry: true }, { error: FAILED }];
+  if (kind !== "budget") return exampleAnswers(schema);
+  const { budget, limit = 0, observed = 0 } = details;
   const amount = Math.max(Number(limit), Number(observed)) || 1;
-  return [answer({ extend: { [budget === "wall_time" ? "wall_time_seconds" : String(budget)]: amount } })];
+  return [{ extend: { [budget === "wall_time" ? "wall_time_seconds" : String(budget)]: amount } }];
 }
 
 /** For a run that no request holds up. */
 export function movesWithoutRequest(cli: Cli, run: RunState): Move[] {
-  if (run.imported || hasEnded(run.status) || run.status === "running") return [];
+  const path = String(run.source?.path ?? "FILE");
+  if (run.imported || run.status === "running") return [];
+  if (run.kind === "flow" && run.status === "failed" && run.parentId === undefined) {
+    const when = "after correcting the file; add --force-reexecute STEP to run an unchanged step again";
+    return [{ command: cli.commandOn("resume", [run.id, path]), when }];
+  }
+  if (hasEnded(run.status)) return [];
   const resume = cli.commandOn("resume", run.source ? [run.id] : [run.id, "FILE"]);
   const signal = /^Waiting for the signal "(.*)"\.$/s.exec(run.reason ?? "")?.[1];
-  const moves: Move[] = signal === undefined ? [] : [{ command: cli.commandOn("signal", [run.id, signal]) }];
+  const moves: Move[] =
+    signal === undefined
+      ? []
+      : [{ command: cli.commandOn("signal", [run.id, signal]), when: "add --input JSON to send a value" }];
   if (run.blocked?.code === "divergence") {
-    const path = String(Object(run.source).path ?? "FILE");
     moves.push({ command: cli.commandOn("resume", [run.id, path], "--preview"), when: "to see what the edit changes" });
   }
   if (run.status === "waiting" && run.wakeAtMs !== undefined) {
@@ -52,9 +68,10 @@ export function describeRequest(request: RunRequest, moves: Move[]): Line[] {
   const { id, kind, reason, details = {}, deadlineAtMs, schema } = request;
   const [first, ...rest] = indented(reason);
   const facts = [
-    details.tool !== undefined && `${details.tool} ${showWire(details.input ?? null)}`,
+    details.tool !== undefined &&
+      `${details.tool} ${details.input === null ? "" : showWire(details.input ?? null)}`.trim(),
     details.step !== undefined && `at ${details.step}`,
-    details.presents != null && showWire(details.presents),
+    ...[details.presents ?? []].flat().map(showWire),
     deadlineAtMs !== undefined && `Open until ${showTime(deadlineAtMs)}.`,
     kind === "question" && `The answer must fit ${shorten(JSON.stringify(schema), 400)}`,
   ];

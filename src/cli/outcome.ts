@@ -4,6 +4,7 @@ import { toWire } from "../log/value-codec.ts";
 import { showWire } from "../log/value-codec-show.ts";
 import { hasEnded } from "../store/rows.ts";
 import type { Cli } from "./cli.ts";
+import { placeOf } from "./failure.ts";
 import { describeMoves, describeRequest, movesFor, movesWithoutRequest } from "./next-moves.ts";
 import type { Line, Tone } from "./output.ts";
 import { count, indented } from "./text.ts";
@@ -26,8 +27,8 @@ export function statusOf({ status, verdict }: RunState): string {
 }
 
 /** Prints where a run stands. The output of a completed run is alone on standard output, so that it can be piped. */
-export function showOutcome(cli: Cli, run: RunState, more: object = {}): void {
-  const asked = run.requests.map((request) => ({ request, moves: movesFor(cli, run.id, request) }));
+export function showOutcome(cli: Cli, run: RunState, more: object = {}, kept: string[] = []): void {
+  const asked = run.requests.map((request) => ({ request, moves: movesFor(cli, run.id, request, kept) }));
   const moves = asked.length > 0 && !run.blocked ? [] : movesWithoutRequest(cli, run);
   const next = [...asked.flatMap((item) => item.moves), ...moves].map(({ command }) => command);
   const summary: Line[] = [
@@ -54,7 +55,7 @@ function explain(cli: Cli, run: RunState): string[] {
   const hint = run.blocked?.hint ?? (run.kind !== "flow" && isKeelsonError(run.error) ? run.error.hint : undefined);
   const hasReport = run.kind === "flow" && hasEnded(run.status);
   const evidence = hasReport && `Evidence: ${cli.commandOn("report", [run.id])}`;
-  return [!isAsked && run.reason, hint, evidence].filter((text) => typeof text === "string");
+  return [!isAsked && run.reason, placeOf(run.error), hint, evidence].filter((text) => typeof text === "string");
 }
 
 function showValue(value: unknown): Line[] {

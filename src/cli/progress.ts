@@ -35,6 +35,15 @@ export function showProgress(
   };
 }
 
+const FLOW_NEWS = ["actionIntent", "verdictRecorded", "handlerTriggered", "humanRequested", "humanResponded"];
+
+/** A flow logs half a dozen events for each step. `history` shows them all. */
+function isNews(event: RunEvent["event"]): boolean {
+  if ("kind" in event) return true;
+  const { payload } = event;
+  return payload.type === "actionSettled" ? payload.outcome.outcome !== "succeeded" : FLOW_NEWS.includes(payload.type);
+}
+
 /** Merges two streams that arrive in no common order: text is shown between its call's intent and its outcome. */
 class ProgressView {
   /** The position of the next event to read. */
@@ -60,7 +69,7 @@ class ProgressView {
     }
     this.endText();
     const line = this.#lines.describe(entry);
-    if (entry.position >= this.#from) this.#output.note(line);
+    if (entry.position >= this.#from && isNews(event)) this.#output.note(line);
     this.next = entry.position + 1;
     const held = this.#early;
     this.#early = [];

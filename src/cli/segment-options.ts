@@ -10,6 +10,16 @@ export const SEGMENT_OPTIONS = [
   new Option("--stop-after <step>", "flows: pause after this step"),
 ];
 
+/** Only the segment's own choices, out of all a verb's flags. */
+export function segmentOf({ supervise, stopAt, stopAfter }: SegmentFlags): SegmentFlags {
+  return { supervise, stopAt, stopAfter };
+}
+
+export function segmentWords({ supervise, stopAt, stopAfter }: SegmentFlags): string[] {
+  const flags = { "--supervise": supervise, "--stop-at": stopAt, "--stop-after": stopAfter };
+  return Object.entries(flags).flatMap(([flag, value]) => (value === undefined ? [] : [flag, value]));
+}
+
 export const ACTOR_OPTION = new Option("--actor <name>", "who is recorded as deciding (default: your user name)");
 
 export function actorOf({ actor }: { actor?: string }): string | undefined {

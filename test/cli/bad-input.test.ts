@@ -76,6 +76,12 @@ test("a wrong answer is refused and the request stays open for a file saved on W
   expect((await sh.keelson("resume", "r", "--input", "@answer.json")).code).toBe(0);
 });
 
+test("a module that logs, and leaves a rejection unhandled, still gives one JSON error and no failed run", async () => {
+  const crashed = await workspace().keelson("run", WORKFLOWS, "--name", "careless", "--json");
+  expectRefusal(crashed, 70, /Never awaited\.\n.*workflows\.js/);
+  expect(crashed.json.error.code).toBe("uncaught_error");
+});
+
 test("a foreign or damaged database is refused and left as it was", async () => {
   const sh = workspace();
   sh.write("notes.db", "Not a database.\n".repeat(100));

@@ -1,6 +1,15 @@
+import { randomBytes } from "node:crypto";
 import { existsSync, readFileSync, rmSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { commandsIn, until, WORKFLOWS, workspace } from "./support.ts";
+
+/** Under KEELSON_TEST_STORE=postgres, a schema that goes with the suite's others. */
+function storeUnderTest() {
+  if (process.env.KEELSON_TEST_STORE !== "postgres") return {};
+  const url = new URL(process.env.KEELSON_TEST_POSTGRES);
+  url.searchParams.set("schema", `${process.env.KEELSON_TEST_SCHEMAS}_${randomBytes(4).toString("hex")}`);
+  return { KEELSON_STORE: url.href };
+}
 
 /** A process that has run "pay" up to one of its gates, and stays there until `release`. */
 async function heldAt(sh, gate, effect = "write") {
@@ -26,7 +35,7 @@ describe.concurrent("after SIGKILL", () => {
     ["after its effect", "read", "after", ["charge", "charge", "mail"]],
     ["after its effect", "idempotent", "after", ["charge", "charge", "mail"]],
   ])("%s, a %s call needs nobody", async ([, effect, gate, expected], { onTestFinished }) => {
-    const sh = workspace({}, onTestFinished);
+    const sh = workspace(storeUnderTest(), onTestFinished);
     await killedAt(sh, gate, effect);
     expect(await sh.keelson("resume", "r")).toMatchObject({ code: 0, stdout: "charged\n" });
     expect(effects(sh)).toEqual(expected);
@@ -37,7 +46,7 @@ describe.concurrent("after SIGKILL", () => {
     ["after its intent", "before", "--retry"],
     ["after its effect", "after", "--output"],
   ])("%s, a write waits until a person settles it", async ([, gate, truth], { onTestFinished }) => {
-    const sh = workspace({}, onTestFinished);
+    const sh = workspace(storeUnderTest(), onTestFinished);
     await killedAt(sh, gate, "write");
     const before = effects(sh);
     const parked = await sh.keelson("resume", "r");
@@ -50,7 +59,7 @@ describe.concurrent("after SIGKILL", () => {
 });
 
 test("Ctrl-C lets the write in flight finish, starts nothing new and leaves the run resumable", async () => {
-  const sh = workspace();
+  const sh = workspace(storeUnderTest());
   const { child, seen, done, release } = await heldAt(sh, "before");
   child.kill("SIGINT");
   await until(() => seen.stderr.includes("Stopping"));
@@ -63,7 +72,7 @@ test("Ctrl-C lets the write in flight finish, starts nothing new and leaves the 
 });
 
 test("a second Ctrl-C quits at once, and the write is then in doubt", async () => {
-  const sh = workspace();
+  const sh = workspace(storeUnderTest());
   const { child, seen, done } = await heldAt(sh, "after");
   child.kill("SIGINT");
   await until(() => seen.stderr.includes("Stopping"));
@@ -73,7 +82,7 @@ test("a second Ctrl-C quits at once, and the write is then in doubt", async () =
 });
 
 test("a live owner is left alone, and one that was stopped past its lease starts nothing when it wakes", async () => {
-  const sh = workspace({ KEELSON_LEASE_MS: "2000" });
+  const sh = workspace({ ...storeUnderTest(), KEELSON_LEASE_MS: "2000" });
   const first = await heldAt(sh, "prepare");
   const second = sh.start("resume", "r");
   await until(() => second.seen.stderr.includes("Another process"));
@@ -88,7 +97,7 @@ test("a live owner is left alone, and one that was stopped past its lease starts
 });
 
 test("of two processes that answer one request at once, one decides and the other is told what stands", async () => {
-  const sh = workspace();
+  const sh = workspace(storeUnderTest());
   const { json } = await sh.keelson("run", WORKFLOWS, "--name", "review", "--json");
   const results = await Promise.all(json.next.map((command) => sh.shell(`${command} --json`)));
   const [winner, loser] = results.toSorted((a, b) => a.code - b.code);

@@ -75,7 +75,25 @@ test("--supervise holds each write for a person", async () => {
   expect(json.requests).toMatchObject([{ kind: "approval", details: { tool: "charge" } }]);
   expect(sh.lines("effects")).toEqual([]);
   const next = await sh.shell(`${json.next[0]} --json`);
-  expect(next.json.requests).toMatchObject([{ details: { tool: "mail" } }]);
+  expect(next.json.requests).toMatchObject([{ details: { tool: "pause" } }]);
+});
+
+test("supervision that is asked for on a resume stays in the commands that follow", async () => {
+  const sh = workspace();
+  await start(sh, "review", "--id", "r");
+  const { json } = await sh.keelson("resume", "r", "--input", '{"ship":true}', "--supervise", "all", "--json");
+  expect((await sh.shell(`${json.next[0]} --json`)).json.requests).toMatchObject([{ details: { tool: "tidy" } }]);
+});
+
+test("--interactive takes a letter or JSON, asks again after a bad answer, and parks when input ends", async () => {
+  const sh = workspace();
+  const asked = sh.start("run", WORKFLOWS, "--name", "review", "--supervise", "mutating", "--interactive");
+  asked.child.stdin.end('yes\n{"ship":1}\n{"ship":false}\nA\n');
+  const { code, stderr, stdout } = await asked.done;
+  expect(stderr).toMatch(/b\) \{"ship":false\}[\s\S]*is not JSON[\s\S]*must be boolean/);
+  expect(sh.lines("effects")).toEqual(["kept"]);
+  expect(stdout).toContain("Approve this call of tidy?");
+  expect(code).toBe(3);
 });
 
 test("a TypeScript module runs where nothing is installed, and an edit is previewed before it is taken", async () => {

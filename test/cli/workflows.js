@@ -87,6 +87,16 @@ export const cycle = workflow({
 
 export const echo = workflow({ name: "echo", run: (_ctx, input) => input });
 
+export const careless = workflow({
+  name: "careless",
+  run: (ctx) =>
+    ctx.step("forget", async () => {
+      console.log("Chatter.");
+      Promise.reject(new Error("Never awaited."));
+      await sleep(10_000);
+    }),
+});
+
 export const hoard = workflow({
   name: "hoard",
   run: async (ctx) => {

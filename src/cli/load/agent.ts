@@ -4,6 +4,7 @@ import { type LoadContext, type Loaded, type Loader, notStored } from "./loader.
 
 interface AgentFlags {
   connect?: boolean;
+  needsKey?: boolean;
 }
 
 export const loader: Loader<AgentFlags> = {
@@ -22,7 +23,7 @@ export const loader: Loader<AgentFlags> = {
 };
 
 function optionsFor({ flags, purpose }: LoadContext<AgentFlags>): LoadOptions {
-  return { needsKey: purpose === "run", connect: flags.connect };
+  return { needsKey: flags.needsKey ?? purpose === "run", connect: flags.connect };
 }
 
 function keep(agent: LoadedAgent, { cli }: LoadContext): Loaded {

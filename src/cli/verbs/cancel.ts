@@ -3,7 +3,7 @@ import { MOVE_OPTIONS, type MoveFlags, moveOn } from "../move-on.ts";
 import { ACTOR_OPTION, actorOf } from "../segment-options.ts";
 import { EXIT, type Verb } from "../verb.ts";
 
-export const verb: Verb<[string], MoveFlags & { reason?: string; actor?: string }> = {
+export const verb: Verb<[string], MoveFlags & { reason?: string }> = {
   arguments: { "<id>": "the run" },
   options: [new Option("--reason <text>", "why, for the log"), ACTOR_OPTION, ...MOVE_OPTIONS],
   examples: ['keelson cancel dispute-A-17 --reason "The customer withdrew it."'],
@@ -13,7 +13,9 @@ export const verb: Verb<[string], MoveFlags & { reason?: string; actor?: string 
     const before = await run.state();
     await run.cancel({ reason: flags.reason, actor: actorOf(flags) });
     cli.output.note("The cancel is stored.");
-    const code = await moveOn(cli, engine, before, flags);
+    // An agent that is winding down calls no model.
+    const keyless = { ...flags, needsKey: false };
+    const code = await moveOn(cli, engine, before, keyless);
     return code === EXIT.failed && (await run.state()).status === "cancelled" ? EXIT.ok : code;
   },
 };

@@ -1,4 +1,5 @@
 import { Option } from "commander";
+import { decodeAgentEnvelope } from "../../log/agent/codec.ts";
 import { EventLines, widthOf } from "../event-lines.ts";
 import { showOutcome } from "../outcome.ts";
 import { EXIT, type Verb, wholeNumber } from "../verb.ts";
@@ -14,9 +15,13 @@ export const verb: Verb<[string], { from?: number; follow?: boolean; full?: bool
   async run(cli, [id], { from, follow, full }) {
     const run = (await cli.read()).run(id);
     const lines = new EventLines(full ? Number.POSITIVE_INFINITY : widthOf(process.stdout));
-    for await (const event of run.events({ from, follow })) {
-      if (cli.output.json) await cli.output.printRecords([event.text]);
-      else cli.output.print(lines.describe(event));
+    // Only a log from elsewhere holds numbers that the engine's quick reading would round.
+    const { imported, kind } = await run.state();
+    const isExact = imported && kind !== "flow";
+    for await (const entry of run.events({ from, follow })) {
+      if (cli.output.json) await cli.output.printRecords([entry.text]);
+      else
+        cli.output.print(lines.describe(isExact ? { ...entry, event: decodeAgentEnvelope(entry.text).event } : entry));
     }
     const state = await run.state();
     if (cli.output.json || state.status === "completed") return EXIT.ok;

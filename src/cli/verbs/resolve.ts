@@ -1,7 +1,7 @@
 import { Option } from "commander";
 import { jsonArgument } from "../json-argument.ts";
 import { MOVE_OPTIONS, type MoveFlags, moveOn, pickRequest, REQUEST_OPTION } from "../move-on.ts";
-import { ACTOR_OPTION, actorOf } from "../segment-options.ts";
+import { ACTOR_OPTION, actorOf, SEGMENT_OPTIONS } from "../segment-options.ts";
 import { EXIT, usageError, type Verb } from "../verb.ts";
 
 interface Flags extends MoveFlags {
@@ -9,7 +9,6 @@ interface Flags extends MoveFlags {
   error?: string;
   retry?: true;
   request?: string;
-  actor?: string;
 }
 
 export const verb: Verb<[string], Flags> = {
@@ -20,6 +19,7 @@ export const verb: Verb<[string], Flags> = {
     new Option("--retry", "it did not happen: send it again"),
     REQUEST_OPTION,
     ACTOR_OPTION,
+    ...SEGMENT_OPTIONS,
     ...MOVE_OPTIONS,
   ],
   examples: [`keelson resolve dispute-A-17 --output '{"refund":"re_81"}'`, "keelson resolve dispute-A-17 --retry"],

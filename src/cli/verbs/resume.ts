@@ -11,13 +11,12 @@ import { loadForRun, originOf } from "../load/files.ts";
 import { MOVE_OPTIONS, type MoveFlags, pickRequest, REQUEST_OPTION } from "../move-on.ts";
 import { exitCodeOf, showOutcome } from "../outcome.ts";
 import { showPreview } from "../preview.ts";
-import { ACTOR_OPTION, actorOf, SEGMENT_OPTIONS, type SegmentFlags } from "../segment-options.ts";
+import { ACTOR_OPTION, actorOf, SEGMENT_OPTIONS, segmentOf } from "../segment-options.ts";
 import { EXIT, repeatable, usageError, type Verb } from "../verb.ts";
 
-interface Flags extends MoveFlags, SegmentFlags {
+interface Flags extends MoveFlags {
   input?: string;
   request?: string;
-  actor?: string;
   preview?: boolean;
   allowMutatingReexec?: string[];
   forceReexecute?: string[];
@@ -48,8 +47,8 @@ export const verb: Verb<[string, string | undefined], Flags> = {
         "Add --input JSON. `keelson inbox` shows what each request takes.",
       );
     }
-    const { supervise, stopAt, stopAfter, allowMutatingReexec, forceReexecute } = flags;
-    const choices = { supervise, stopAt, stopAfter, allowMutatingReexec, forceReexecute };
+    const { allowMutatingReexec, forceReexecute } = flags;
+    const choices = { ...segmentOf(flags), allowMutatingReexec, forceReexecute };
     const isPlain = file === undefined && !flags.preview && Object.values(choices).every((one) => one === undefined);
     if (flags.detach && !isPlain) {
       throw usageError("--detach cannot hand a file or a choice to a worker.", "Leave it out, or give only an answer.");

@@ -9,10 +9,10 @@ import { jsonArgument } from "../json-argument.ts";
 import { type LoadedFile, loadFile, RUN_OPTIONS } from "../load/files.ts";
 import { MOVE_OPTIONS, type MoveFlags } from "../move-on.ts";
 import { showOutcome } from "../outcome.ts";
-import { SEGMENT_OPTIONS, type SegmentFlags } from "../segment-options.ts";
+import { SEGMENT_OPTIONS, segmentOf } from "../segment-options.ts";
 import { EXIT, keyValues, repeatable, usageError, type Verb, wholeNumber } from "../verb.ts";
 
-interface Flags extends MoveFlags, SegmentFlags {
+interface Flags extends MoveFlags {
   input?: string;
   name?: string;
   id?: string;
@@ -48,9 +48,9 @@ export const verb: Verb<[string], Flags> = {
     "keelson run order.flow.yaml --param item=lamp --allow-host shop.example --supervise mutating",
   ],
   async run(cli, [file], flags) {
-    const { id, queue, queueKey, supervise, stopAt, stopAfter, detach } = flags;
+    const { id, queue, queueKey, detach } = flags;
     const given = await jsonArgument("--input", flags.input);
-    const choices = { id, queue, queueKey, supervise, stopAt, stopAfter };
+    const choices = { id, queue, queueKey, ...segmentOf(flags) };
     const options = { ...choices, labels: keyValues("--label", flags.label), budget: budgetOf(flags) };
     const loaded = await loadFile(cli, file, flags, detach ? "inspect" : "run");
     const definition = choose(file, loaded, flags.name);
