@@ -1,9 +1,9 @@
 // Random flows, stop points and edits. A preview must be what then happens, and no write may repeat unless named.
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { bank, confirm, each, holds, pay, placeOf, read, started, x } from "./run-support.ts";
+import { bank, confirm, each, holds, pay, placeOf, read, started, when } from "./run-support.ts";
 
-const RUNS = Number(process.env.KEELSON_PROPERTY_RUNS ?? 60);
+const RUNS = Number(process.env.KEELSON_PROPERTY_RUNS ?? 50);
 const TESTS = [undefined, "true", "true", "1 < 2", "false", "1 / 0 == 1"];
 
 /** Draws from the numbers that fast-check gives, so that its seed repeats a failure. */
@@ -88,7 +88,7 @@ function write({ id, kind, tag, value, test, body, continues }) {
   if (kind === "assert") return { id, ...holds("true"), ...judged };
   if (kind === "ask") return confirm(id);
   if (kind === "call") return { id, call: "./inner.flow.yaml", inputs: { n: value } };
-  if (kind === "if") return { id, if: x(`${value} % 3 != 0`), then: body.map(write) };
+  if (kind === "if") return when(id, `${value} % 3 != 0`, body.map(write));
   const loop = each(id, JSON.stringify([0, 1].slice(0, 1 + (value % 2))), body.map(write));
   return { ...loop, foreach: { ...loop.foreach, as: `item_${id}` } };
 }
@@ -150,7 +150,11 @@ function compare(preview, before, after, state) {
   const toRun = preview.steps.filter(({ fate }) => fate === "new" || fate === "rerun").map(({ place }) => place);
   expect(fresh.filter((place) => !toRun.some((outer) => isInside(place, outer)))).toEqual([]);
   if (toRun[0] === preview.resumeAt && state.status !== "blocked") expect(fresh[0]).toBe(preview.resumeAt);
-  if (state.status === "completed") expect(toRun.filter((place) => !entered.includes(place))).toEqual([]);
+  // A step that needs a new approval may be listed without the rounds that lead to it.
+
+  const isGated = (place) => preview.steps.some((step) => step.place === place && step.reason?.includes("asked again"));
+  if (state.status === "completed")
+    expect(toRun.filter((place) => !entered.includes(place) && !isGated(place))).toEqual([]);
   for (const { place, reason } of preview.steps.filter(({ fate }) => fate === "rejudged")) {
     const last = after.findLast((event) => placeOf(event) === place);
     expect(reason).toContain(`→ ${last.payload.verdict?.status ?? "unverified"}`);

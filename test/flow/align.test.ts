@@ -1,7 +1,7 @@
 import { compileFlow, rejudge, storedFlow } from "keelson/flow";
 import { describe, expect, test } from "vitest";
 import { failed, node } from "../support/test-provider.ts";
-import { bank, confirm, each, holds, listParam, pay, ran, read, sees, x } from "./run-support.ts";
+import { bank, confirm, each, holds, listParam, pay, ran, read, sees, when, x } from "./run-support.ts";
 
 const page = () => ({ provider: bank({ nodes: [node({ name: "Saved" })] }) });
 const call = (inputs = { cents: 5 }) => ({ id: "c", call: "./inner.flow.yaml", inputs });
@@ -61,12 +61,7 @@ describe("a run that is parked after a write", () => {
     ["other arguments", [pay("refund", { cents: 50 }), ...steps.slice(1)], "refund mutatingReexec", 50],
     ["another name", [pay("repay"), ...steps.slice(1)], "repay mutatingReexec", 500],
     ["another name and other arguments", [pay("repay", { cents: 50 }), ...steps.slice(1)], "repay mutatingReexec", 50],
-    [
-      "a move into a branch",
-      [{ id: "maybe", if: x("true"), then: [write] }, ...steps.slice(1)],
-      "maybe mutatingReexec",
-      500,
-    ],
+    ["a move into a branch", [when("maybe", "true", [write]), ...steps.slice(1)], "maybe mutatingReexec", 500],
     [
       "an assertion that it fails",
       [{ ...write, ...holds("false") }, ...steps.slice(1)],
@@ -130,6 +125,12 @@ describe("alignment", () => {
     expect(
       (await resume(run, [read("first"), pay("a", {}, { idempotent: true }), pay("b", { cents: 1 })])).status,
     ).toBe("completed");
+  });
+
+  test("a container that has not begun is looked into", async () => {
+    const steps = [each("all", "[1]", [pay("p")])];
+    const run = await ran(steps, { start: { stopAt: "p" } });
+    expect(fates(await preview(run, [...steps, read("r")]))).toEqual(["kept all", "new all[0]/p", "new r"]);
   });
 
   test("a changed container answers for the writes in it", async () => {
@@ -216,6 +217,15 @@ describe("a run that has ended", () => {
     const run = await ran(main("steps.p.output.cent > 0"));
     expect(run.state.error.code).toBe("flow_aborted");
     expect([(await resume(run, main("steps.p.output.cents > 0"))).reason, paid(run)]).toEqual(["2 pass", [1, 2]]);
+  });
+
+  test("a fail that becomes unknown does not slip past a handler of unknown", async () => {
+    const main = (test) => ({
+      handlers: { on_unknown: { abort: {}, max_triggers: 1 } },
+      steps: [read("a", {}, holds(test)), pay("b")],
+    });
+    const run = await ran(main("false"));
+    expect([(await resume(run, main("steps.a.output.ok"))).error.code, paid(run)]).toEqual(["flow_aborted", []]);
   });
 
   test("a fail whose step is unchanged stands until it is forced", async () => {

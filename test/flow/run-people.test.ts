@@ -1,7 +1,21 @@
 import { describe, expect, test } from "vitest";
 import { gate } from "../support/engine.ts";
 import { failed, node } from "../support/test-provider.ts";
-import { act, bank, confirm, each, holds, listParam, pay, ran, read, sees, started, x } from "./run-support.ts";
+import {
+  act,
+  bank,
+  confirm,
+  each,
+  holds,
+  listParam,
+  pay,
+  ran,
+  read,
+  sees,
+  started,
+  watched,
+  x,
+} from "./run-support.ts";
 
 const saved = [node({ name: "Saved" })];
 const once = (disposition, more = {}) => ({ ...disposition, max_triggers: 1, ...more });
@@ -248,9 +262,10 @@ describe("breakpoints and stops", () => {
   });
 
   test("a stop takes effect at the next step", async () => {
-    const [reached, release] = [gate(), gate()];
-    const run = await started(main, { provider: bank({ actions: { pay: () => (reached.open(), release.opened) } }) });
-    await reached.opened;
+    const release = gate();
+    const { reached, script } = watched(() => release.opened);
+    const run = await started(main, { provider: bank({ actions: { pay: script } }) });
+    await reached;
     await run.run.stop();
     await run.clock.settle();
     release.open();

@@ -1,9 +1,10 @@
+import { once } from "node:events";
 import { agent, workflow } from "keelson";
 import { tools } from "keelson/flow";
 import { CheckpointFold, EVENT_TYPES, foldCheckpoint } from "keelson/log";
 import { scriptedModel } from "keelson/testing";
 import { describe, expect, test } from "vitest";
-import { crashTest, gate, world } from "../support/engine.ts";
+import { crashTest, world } from "../support/engine.ts";
 import { cancelled, node, timedOut } from "../support/test-provider.ts";
 import {
   act,
@@ -11,7 +12,6 @@ import {
   confirm,
   define,
   each,
-  hang,
   holds,
   listParam,
   logOf,
@@ -20,15 +20,16 @@ import {
   read,
   sees,
   started,
+  watched,
   x,
 } from "./run-support.ts";
 
 /** A run whose process was killed while its first payment was out. */
 async function killedInPayment(steps, options = {}) {
-  const sent = gate();
-  const provider = bank({ ...options, actions: { ...options.actions, pay: () => (sent.open(), hang()) } });
+  const { reached, script } = watched();
+  const provider = bank({ ...options, actions: { ...options.actions, pay: script } });
   const run = await started(steps, { provider });
-  await sent.opened;
+  await reached;
   provider.options.actions.pay = () => undefined;
   await run.restart();
   return Object.assign(run, { state: await run.rest() });
@@ -61,7 +62,10 @@ describe("a crash at every point", () => {
           const log = await logOf(engine.run(state.id));
           expect(new Set(log.map(({ payload }) => payload.type))).toEqual(new Set(EVENT_TYPES));
           const cached = new CheckpointFold();
-          const views = log.map((event) => (cached.apply(event), cached.view()));
+          const views = log.map((event) => {
+            cached.apply(event);
+            return cached.view();
+          });
           expect(JSON.stringify(views)).toBe(
             JSON.stringify(log.map((_, index) => foldCheckpoint(log.slice(0, index + 1)))),
           );
@@ -175,11 +179,9 @@ describe("cancel", () => {
   });
 
   async function cancelledIn(step, action) {
-    const sent = gate();
-    const script = (_args, _request, signal) =>
-      new Promise((resolve) => (sent.open(), signal.addEventListener("abort", () => resolve(cancelled()))));
+    const { reached, script } = watched((_args, _request, signal) => once(signal, "abort").then(cancelled));
     const run = await started([step, pay("later")], { provider: bank({ actions: { [action]: script } }) });
-    await sent.opened;
+    await reached;
     await run.run.cancel({ reason: "sold out" });
     return run;
   }

@@ -3,7 +3,7 @@ import { flow, storedFlow } from "keelson/flow";
 import { formatRunPath } from "keelson/log";
 import { describe, expect, test } from "vitest";
 import { cancelled, failed, node, timedOut } from "../support/test-provider.ts";
-import { act, bank, confirm, each, holds, listParam, pay, ran, read, sees, x } from "./run-support.ts";
+import { act, bank, confirm, each, holds, listParam, pay, ran, read, sees, when, x } from "./run-support.ts";
 
 const saved = [node({ name: "Saved" })];
 const scripted =
@@ -49,12 +49,7 @@ describe("steps", () => {
         { id: "name", let: { note: `run ${x("env.runId")}` } },
         each("all", "params.items", [
           { id: "twice", call: "./double.flow.yaml", inputs: { n: x("iter.item") } },
-          {
-            id: "big",
-            if: x("steps.twice.output.n > 2"),
-            then: [pay("p", { cents: x("steps.twice.output.n") })],
-            else: [read("q")],
-          },
+          when("big", "steps.twice.output.n > 2", [pay("p", { cents: x("steps.twice.output.n") })], [read("q")]),
         ]),
       ],
     };
@@ -75,7 +70,7 @@ describe("steps", () => {
   });
 
   test("a fail blocks the rest, children before containers, and later rounds never appear", async () => {
-    const body = [read("check", {}, holds("iter.item < 2")), { id: "maybe", if: x("true"), then: [pay("inner")] }];
+    const body = [read("check", {}, holds("iter.item < 2")), when("maybe", "true", [pay("inner")])];
     const { state, exits, provider } = await ran({
       ...listParam([2, 1]),
       steps: [each("all", "params.items", body), pay("last")],

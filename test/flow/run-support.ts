@@ -1,6 +1,6 @@
 import { loadFlow } from "keelson/flow";
 import { instanceOf, readFlowLog } from "keelson/log";
-import { world } from "../support/engine.ts";
+import { gate, world } from "../support/engine.ts";
 import { testProvider } from "../support/test-provider.ts";
 import { folderOf } from "./compile-support.ts";
 
@@ -24,6 +24,8 @@ export const confirm = (id, more = {}) => ({
   ...more,
 });
 export const each = (id, items, steps) => ({ id, foreach: { in: x(items), as: "item", steps } });
+// biome-ignore lint/suspicious/noThenProperty: it is a key of the flow format
+export const when = (id, condition, then, otherwise) => ({ id, if: x(condition), then, else: otherwise });
 export const listParam = (items) => ({ params: { items: { schema: { type: "array" }, default: items } } });
 
 export const bank = (options = {}) =>
@@ -94,4 +96,13 @@ export async function logOf(run) {
 }
 
 export const placeOf = ({ runPath }) => instanceOf(runPath).replace(/^\w+\/?/, "");
-export const hang = () => new Promise(() => {});
+
+/** An action that says when it has been reached, and then answers as `answer` does. By default it never answers. */
+export function watched(answer = () => new Promise(() => {})) {
+  const { opened: reached, open } = gate();
+  const script = (...given) => {
+    open();
+    return answer(...given);
+  };
+  return { reached, script };
+}

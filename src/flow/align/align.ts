@@ -104,6 +104,7 @@ function orphanEntry({ path, entered }: Span): AlignmentEntry {
 
 function refusalOf(proposal: Proposal, records: Records, visits: Visit[], scope: FlowScope): string | undefined {
   const { progress, flow, options, isLapsed } = proposal;
+  if (progress.finished?.cause) return `The run was ${progress.finished.cause}.`;
   const { flowId } = records.version(progress.rootHash).root;
   if (flowId !== flow.root.flowId)
     return `The run is of the flow ${flowId}, and this one is named ${flow.root.flowId}.`;

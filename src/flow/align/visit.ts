@@ -84,7 +84,7 @@ export class Visitor {
 
   async #compare(visit: Visit, span: Span, scope: FlowScope): Promise<void> {
     const { step } = visit;
-    const isContainer = (step.kind === "if" || step.kind === "foreach") && span.begun;
+    const isContainer = (step.kind === "if" || step.kind === "foreach") && leadsInside(span);
     const change = this.#changeOf(visit, span);
     if (change !== undefined) return void Object.assign(visit, { class: "effectDirty", reason: change });
     const judging = this.#comparison.records.judgingOf(step, span);
@@ -133,7 +133,11 @@ export class Visitor {
     }
     const { verdict } = judged;
     visit.rejudged = judged;
-    visit.isKept = verdict?.status !== "fail";
+    // Handlers hear only of a step that runs, and the run must not get past one that guards against unknown.
+    const isGuarded = [visit.step, scope.flow].some(({ handlers }) =>
+      handlers?.some(({ hook }) => hook === "onUnknown"),
+    );
+    visit.isKept = verdict?.status !== "fail" && !(verdict?.status === "unknown" && isGuarded && halts(span));
     const change = `${span.judged?.verdict.status ?? "unverified"} → ${verdict?.status ?? "unverified"}`;
     visit.reason = `judged again from stored evidence: ${change}${verdict && verdict.status !== "pass" ? ` (${verdict.summary})` : ""}`;
   }
@@ -151,4 +155,9 @@ export class Visitor {
 
 function verdictOf({ rejudged, span }: Visit): Verdict | undefined {
   return rejudged ? rejudged.verdict : span?.judged?.verdict;
+}
+
+/** A container that got a verdict of its own, or was aborted, before any step in it began leads nowhere. */
+function leadsInside({ begun, judged, exit, entered }: Span): boolean {
+  return begun || (!judged && exit?.state !== "aborted" && entered.resolvedInputs !== null);
 }

@@ -20,10 +20,17 @@ type Finding = Extract<CallFate, { fate: "completed" | "neverDispatched" }> | Un
 
 /** What the provider knows of an attempt whose outcome is open. */
 export async function reconcile(task: Task<ActionStep>, open: Attempt): Promise<Finding> {
-  const { sessions } = task.segment;
+  const { sessions, log } = task.segment;
   const request = await requestFor(task, open.intent);
   const { session } = sessions.of(slotOf(task.step, open.intent.chainIndex));
-  const { value, fault } = await sessions.ask("The reconcile", (signal) => session.reconcile(request, signal));
+  // A provider that probes has to wait until a late request can no longer land.
+  const lastLandingMs = deadlineOf(task.step, open.atMs) + DEFAULT_RECONCILE_AFTER_MS;
+  const timeoutMs = Math.max(lastLandingMs - log.nowMs, 0) + DEFAULT_TIMEOUT_MS;
+  const { value, fault } = await sessions.ask(
+    "The reconcile",
+    (signal) => session.reconcile(request, signal),
+    timeoutMs,
+  );
   if (!value) return { fate: "logUnavailable", reason: fault ?? "the provider gave no fate" };
   if (value.fate === "completed" ? !leavesOpen(value.outcome) : value.fate !== "startedNoTerminal")
     return value as Finding;

@@ -29,6 +29,8 @@ export async function drive(
 ): Promise<void> {
   const log = new FlowLog(run);
   const { progress } = log;
+  // The process that took an ended run for an edit may have died before it logged that.
+  if (progress.finished && !run.segment.edited && !run.segment.forceReexecute?.length) return run.finish([]);
   const recorded =
     progress.rootHash === loaded.root.irHash ? loaded : await storedFlow(run.services.store, progress.rootHash);
   const flow = run.segment.edited ? loaded : recorded;

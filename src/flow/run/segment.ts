@@ -85,7 +85,7 @@ function logResume(plan: Plan, eventCursor: EventCursor | undefined): void {
   const { lockfileDigest } = flow.root;
   // Listing every kept step on every plain resume would make the log quadratic.
   const unchanged: AlignmentReport = { entries: [], resumePoint: progress.open.at(-1)?.path, requiresConfirmation: [] };
-  log.consumeAll("wake");
+
   log.append(rootPath(flow.root), {
     type: "runResumed",
     alignmentReport: edit?.alignment.report ?? unchanged,
@@ -112,8 +112,9 @@ async function suspend({ log, sessions, breakpoints }: Segment, reason: string):
   const providerStateSummary = await sessions.summary(log.progress.sessionLineage);
   await sessions.end("shutdown");
   dropBreakpoints(log, breakpoints);
-  // Any suspension fulfils a request to stop.
+  // Any suspension fulfils a request to stop, and only a wake that comes later may lift it.
   log.consumeAll("stop");
+  log.consumeAll("wake");
   log.append(log.root, { type: "runSuspended", reason, providerStateSummary });
   return reason;
 }

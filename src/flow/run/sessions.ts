@@ -2,7 +2,7 @@ import { attempt } from "../../kernel/attempt.ts";
 import { DEFAULT_TIMEOUT_MS } from "../../kernel/effect.ts";
 import type { OwnedRun } from "../../kernel/owned-run.ts";
 import { assert, describeError, KeelsonError } from "../../log/errors.ts";
-import type { EventCursor, ProviderStateSummary, Verdict } from "../../log/flow/events.ts";
+import type { EventCursor, ProviderHealth, ProviderStateSummary, Verdict } from "../../log/flow/events.ts";
 import type { Json } from "../../log/json/value.ts";
 import { secretNames } from "../expression/secrets.ts";
 import type { ActionStep, BoundAttempt, FlowBundle } from "../ir.ts";
@@ -129,7 +129,9 @@ export class Sessions {
       sessionLineage: [...sessionIds].slice(-LINEAGE_KEPT),
       eventCursor,
       attestation: this.#attestation,
-      health: health.value ?? { ok: false, degraded: health.fault },
+      health: health.value
+        ? (this.#run.secrets.redact(health.value) as ProviderHealth)
+        : { ok: false, degraded: health.fault },
       deviceId: this.#deviceId,
       platform: session.attestation().device.platform,
     };
