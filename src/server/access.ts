@@ -53,7 +53,7 @@ export class Access {
     if (!(isLoopback(name) || this.#hosts.has(name) || (this.hasCredentials && isIP(unbracketed(name))))) {
       throw new KeelsonError("forbidden_host", {
         message: `This server does not answer to the name ${JSON.stringify(host)}.`,
-        hint: "Allow the name with `hosts`, or with --allow-host.",
+        hint: "Allow the name with `hosts`, or with --server-name.",
       });
     }
     const origin = request.headers.get("origin");

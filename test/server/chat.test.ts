@@ -154,7 +154,7 @@ test("a failed attempt takes back only its own text when two calls speak at once
 });
 
 test("an approval shows in the message, which goes on once it is answered", async () => {
-  const { definition, execute } = support({ needsApproval: true });
+  const { definition, execute } = support({ approval: true });
   const { handler, client } = mounted(await openEngine({ definitions: [definition] }));
   const chat = chatOn({ fetch: through(handler) });
   const sending = chat.sendMessage({ text: "Refund me" });

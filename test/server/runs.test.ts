@@ -1,7 +1,7 @@
 import { agent, graph, tool, workflow } from "keelson";
 import { fromWire } from "keelson/log";
 import { scriptedModel } from "keelson/testing";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { eventsOf, gate, openEngine, world } from "../support/engine.ts";
 import { disputes, echo, listener, mounted, refusal, until } from "./support.ts";
 
@@ -64,12 +64,12 @@ test("lists are filtered and paged, and tallies and metrics count the same runs"
 });
 
 test("a write in doubt is settled by a person and not sent again", async () => {
-  let sent = 0;
-  const pay = workflow({ name: "pay", run: (ctx) => ctx.step("send", () => (sent++, gate().opened)) });
+  const send = vi.fn(() => gate().opened);
+  const pay = workflow({ name: "pay", run: (ctx) => ctx.step("send", send) });
   const { open, kill } = await world();
   const first = await open();
   await first.start(pay, null, { id: "pay" });
-  await until(() => sent === 1);
+  await until(() => send.mock.calls.length === 1);
   await kill(first);
   const { client, post } = mounted(await open({ definitions: [pay] }));
   const { status, requests } = await client.wait("pay");
@@ -78,7 +78,7 @@ test("a write in doubt is settled by a person and not sent again", async () => {
   expect(await refusal(post("/v1/runs/pay/resolve", both))).toEqual([400, "bad_request"]);
   await client.resolve("pay", requests[0].id, { output: null });
   expect(await client.wait("pay")).toMatchObject({ status: "completed", output: null });
-  expect(sent).toBe(1);
+  expect(send).toHaveBeenCalledOnce();
 });
 
 test("runs are signalled, cancelled and abandoned", async () => {

@@ -9,7 +9,7 @@ interface Flags {
   bind?: string;
   authToken?: string;
   user?: string[];
-  allowHost?: string[];
+  serverName?: string[];
   allowOrigin?: string[];
   basePath?: string;
   maxBody?: number;
@@ -25,7 +25,7 @@ export const verb: Verb<[string[]], Flags> = {
     new Option("--bind <address>", "any but loopback needs a token (default: 127.0.0.1)"),
     new Option("--auth-token <variable>", "the environment variable with the bearer token (default: KEELSON_TOKEN)"),
     repeatable("--user <name=variable>", "a person with a token of their own, recorded with their answers"),
-    repeatable("--allow-host <name>", "a name that the server is reached by"),
+    repeatable("--server-name <name>", "a name that the server is reached by"),
     repeatable("--allow-origin <origin>", "another site whose pages may call the API"),
     new Option("--base-path <path>", "serve everything below this path"),
     wholeNumber("--max-body <bytes>", "the largest request body (default: 4194304)"),
@@ -37,7 +37,7 @@ export const verb: Verb<[string[]], Flags> = {
   examples: [
     "keelson serve",
     "keelson serve app.ts triage.toml --port 8080",
-    "keelson serve app.ts --bind 0.0.0.0 --allow-host runs.example.com --user ops=OPS_TOKEN",
+    "keelson serve app.ts --bind 0.0.0.0 --server-name runs.example.com --user ops=OPS_TOKEN",
   ],
   async run(cli, [files], flags) {
     const graceMs = toMs(flags.grace);
@@ -64,7 +64,7 @@ function serveOptions(flags: Flags): ServeOptions {
   const { port, bind, basePath, webhook, publicUrl } = flags;
   return {
     ...{ port, bind, basePath, origins: flags.allowOrigin, maxBodyBytes: flags.maxBody },
-    hosts: [...(flags.allowHost ?? []), ...(publicUrl === undefined ? [] : [publicUrl])],
+    hosts: [...(flags.serverName ?? []), ...(publicUrl === undefined ? [] : [publicUrl])],
     token: tokens(flags),
     webhook:
       webhook === undefined
