@@ -4,13 +4,13 @@ import { hostname } from "node:os";
 
 /** Names one engine in one process, with enough about the process to prove later that it has gone. */
 export function newOwner(): string {
-  return [pidScope(), process.pid, processState(process.pid)?.startedAt ?? "", randomUUID()].join("|");
+  return THIS_PROCESS + randomUUID();
 }
 
 /** True only with proof. An owner on another host, or in another container, is never provably dead. */
 export function isProvablyDead(owner: string): boolean {
   const [scope, pid, startedAt] = owner.split("|");
-  if (scope !== pidScope()) return false;
+  if (scope !== PID_SCOPE || owner.startsWith(THIS_PROCESS)) return false;
   const state = processState(Number(pid));
   // A different start time means that the id has been given to a new process.
   if (state) return state.isZombie || (startedAt !== "" && state.startedAt !== startedAt);
@@ -22,10 +22,13 @@ export function isProvablyDead(owner: string): boolean {
   }
 }
 
+const BOOT = onLinux(() => readFileSync("/proc/sys/kernel/random/boot_id", "utf8").trim());
+const PID_SCOPE = [hostname(), BOOT, onLinux(() => readlinkSync("/proc/self/ns/pid"))].join(" ");
+const THIS_PROCESS = [PID_SCOPE, process.pid, processState(process.pid)?.startedAt ?? "", ""].join("|");
+
 /** Where a process id means the same process. */
 export function pidScope(): string {
-  const boot = onLinux(() => readFileSync("/proc/sys/kernel/random/boot_id", "utf8").trim());
-  return [hostname(), boot, onLinux(() => readlinkSync("/proc/self/ns/pid"))].join(" ");
+  return PID_SCOPE;
 }
 
 export function processState(pid: number): { isZombie: boolean; startedAt: string | undefined } | undefined {

@@ -8,7 +8,7 @@ export function refuseUnknownKeys(code: string, subject: string, given: unknown,
   if (!isJsonObject(given)) throw new KeelsonError(code, { message: `${subject} must be an object.`, hint: settings });
   const unknown = Object.keys(given).find((key) => !known.includes(key));
   if (unknown === undefined) return;
-  const meant = nearest(unknown, known);
+  const meant = nearest(unknown, known) ?? known.find((key) => unknown.toLowerCase().includes(key.toLowerCase()));
   throw new KeelsonError(code, {
     message: `${subject} has no setting ${JSON.stringify(unknown)}.`,
     hint: meant === undefined ? settings : `Did you mean "${meant}"?`,

@@ -1,6 +1,7 @@
-import type { Duration } from "../kernel/duration.ts";
+import { type Duration, toMs } from "../kernel/duration.ts";
 import type { Effect, Fate, RetryPolicy } from "../kernel/effect.ts";
 import { KeelsonError } from "../log/errors.ts";
+import { refuseUnknownKeys } from "../log/settings.ts";
 import type { Schema } from "./schema.ts";
 
 /** What a tool or step knows about the call it serves. */
@@ -47,6 +48,10 @@ export interface Tool<Input = unknown, Output = unknown, Parsed = Input> extends
 // Declared as a method, so that a tool with a typed input still fits a list of tools.
 type Predicate<Input> = { test(input: Input): boolean }["test"];
 
+const SETTINGS = [
+  ...["name", "description", "effect", "inputSchema", "outputSchema", "idempotencyKey", "approval"],
+  ...["execute", "reconcile", "timeout", "retry", "reconcileAfter"],
+];
 const EFFECTS: readonly unknown[] = ["read", "idempotent", "write"];
 
 /**
@@ -58,13 +63,25 @@ const EFFECTS: readonly unknown[] = ["read", "idempotent", "write"];
 export function tool<Parsed, Output, Input = Parsed>(
   options: Omit<Tool<Input, Output, Parsed>, "effect"> & { effect?: Effect },
 ): Tool<Input, Output, Parsed> {
+  refuseUnknownKeys("invalid_tool", `The tool or step ${JSON.stringify(options?.name)}`, options, SETTINGS);
   const declared = { ...options, effect: options.effect ?? "write" };
   const fault = findFault(declared);
+  checkPolicy(declared);
   if (fault === undefined) return declared;
   throw new KeelsonError("invalid_tool", {
     message: `Tool ${JSON.stringify(options.name)} ${fault}.`,
     hint: 'Declare it as tool({ name: "refund", effect: "write", execute: (input, call) => … }).',
   });
+}
+
+/** A bad duration must be found now, and not in the middle of a retry. */
+function checkPolicy({ name, timeout, reconcileAfter, retry }: Pick<Tool, "name" | keyof CallPolicy>): void {
+  if (retry !== undefined) {
+    refuseUnknownKeys("invalid_tool", `The retry of "${name}"`, retry, ["attempts", "backoff", "factor", "maxBackoff"]);
+  }
+  for (const duration of [timeout, reconcileAfter, retry?.backoff, retry?.maxBackoff]) {
+    if (duration !== undefined) toMs(duration);
+  }
 }
 
 function findFault({ name, effect, execute, idempotencyKey }: Tool): string | undefined {

@@ -42,7 +42,7 @@ export interface CallPlan<Value> {
   retryAfterMs?(error: unknown): number | false;
   /** What a model attempt that gave no answer is charged. `error` is undefined when its process died. */
   charge?(error: unknown): Spend;
-  /** For a write found open after a crash: proof that it was never sent. */
+  /** For a write in doubt: proof that it was never sent. */
   wasNeverSent?(): Promise<boolean>;
   reconcile?: {
     afterMs: number;
@@ -254,7 +254,6 @@ export class LiveCall<Value> {
     const cutOff = "its process stopped while it was in flight";
     if (plan.effect === "model") this.noteFailure(cutOff, plan.charge?.(undefined));
     else if (plan.effect !== "write") this.mayDispatch = true;
-    else if (state.phase === "sent" && (await plan.wasNeverSent?.())) this.noteFailure("it was never sent");
     else return settleDoubt(this, { reason: cutOff, error: state.error });
     return undefined;
   }

@@ -6,6 +6,7 @@ import type { EventOf } from "../log/agent/events.ts";
 import { KeelsonError } from "../log/errors.ts";
 import type { Json, JsonObject } from "../log/json/value.ts";
 import { fromWire } from "../log/value-codec.ts";
+import type { Behaviour, Operation } from "./operation.ts";
 import type { Runtime } from "./runtime.ts";
 
 export interface ChildOptions {
@@ -32,32 +33,34 @@ export function runChild(
   return runtime.operate<ChildResult>(
     () => ({ kind: "ChildStarted", payload: { ...started, tool_call_id: toolCallId } }),
     (operation) => {
-      const runId = (operation.entry.event as EventOf<"ChildStarted">).payload.child_run;
-      const cancel = (): void =>
-        runtime.run.send(runId, { type: "cancel", reason: "its parent was cancelled or has ended" });
       if (operation.isNew) startChild(runtime.run, definition, { id, place, input, labels, settings });
-      return {
-        kind: "work",
-        interrupt: cancel,
-        activate() {
-          if (operation.interrupted) cancel();
-          runtime.post.expect(runId, (mail) =>
-            runtime.deliver(() => {
-              runtime.run.consume(mail);
-              if (mail.type !== "child") return undefined;
-              return {
-                kind: "ChildEnded",
-                payload: { seq: operation.entry.position, result: resultToJson(mail.result) },
-              };
-            }),
-          );
-        },
-        settle(event) {
-          operation.resolve({ ...resultFromJson((event as EventOf<"ChildEnded">).payload.result), runId });
-        },
-      };
+      return childBehaviour(runtime, operation);
     },
   );
+}
+
+/** Waits for a child that has been started, which needs nothing of its definition. */
+export function childBehaviour(runtime: Runtime, operation: Operation<ChildResult>): Behaviour {
+  const { event, position: seq } = operation.entry;
+  const runId = (event as EventOf<"ChildStarted">).payload.child_run;
+  const cancel = (): void =>
+    runtime.run.send(runId, { type: "cancel", reason: "its parent was cancelled or has ended" });
+  return {
+    kind: "work",
+    interrupt: cancel,
+    activate() {
+      if (operation.interrupted) cancel();
+      runtime.post.expect(runId, (mail) =>
+        runtime.deliver(() => {
+          runtime.run.consume(mail);
+          return mail.type === "child"
+            ? { kind: "ChildEnded", payload: { seq, result: resultToJson(mail.result) } }
+            : undefined;
+        }),
+      );
+    },
+    settle: (ended) => operation.resolve({ ...resultFromJson((ended as EventOf<"ChildEnded">).payload.result), runId }),
+  };
 }
 
 export function resultToJson({ status, output, error, verdict }: RunResult): Json {

@@ -41,6 +41,7 @@ export async function settleDoubt<Value>(call: LiveCall<Value>, cause: Cause): P
 
 async function find<Value>({ plan, state, runtime }: LiveCall<Value>): Promise<Finding<Value>> {
   const { reconcile, label, timeoutMs } = plan;
+  if (await plan.wasNeverSent?.()) return { fate: "neverDispatched" };
   if (reconcile === undefined) return { fate: "unknown", reason: "it has no probe" };
   return probe(runtime.run, {
     label,

@@ -329,6 +329,8 @@ export class Runtime implements OperationHost {
 
   private async rest(): Promise<void> {
     const { run } = this;
+    // An alarm may have woken a call since the turn that found nothing to do.
+    if (this.busy > 0) return;
     if (!run.stopping) for (const mail of this.post.takeUnclaimed()) run.consume(mail);
     this.isResting = true;
     await run.rest().catch((error) => this.block(error));

@@ -11,6 +11,7 @@ export async function findViolations({ store, people, outside, nowMs }) {
     for await (const entry of engine.run(state.id).events()) log.push(entry);
     runs.set(state.id, { ...state, log, events: log.map(({ event }) => event) });
   }
+  if (process.env.KEELSON_DEBUG) for (const { log } of runs.values()) for (const { text } of log) console.log(text);
   return [...repeatedWrites(runs, people, outside), ...losses(runs, people), ...unfinished(runs)];
 }
 

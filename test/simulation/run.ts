@@ -1,4 +1,4 @@
-// npm run simulate -- [how many seeds] [the first seed]
+// npm run simulate -- [how many seeds] [the first seed]. KEELSON_DEBUG=1 prints the logs.
 import { simulate } from "./simulation.ts";
 
 const [count = 1000, first = 1] = process.argv.slice(2).map(Number);

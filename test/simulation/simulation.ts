@@ -6,7 +6,7 @@ import { Outside } from "./outside.ts";
 import { People } from "./people.ts";
 import { Process } from "./process.ts";
 
-const STORMY_MOVES = 250;
+const STORMY_MOVES = [40, 100, 250];
 const CALM_ROUNDS = 80;
 const MOST_SKEW_MS = 4000;
 const turn = () => new Promise(setImmediate);
@@ -54,7 +54,7 @@ class Simulation {
       owners: async () => (await store.owners()).sort((a, b) => rank(a) - rank(b)),
     };
     this.processes = Array.from({ length: 1 + this.dice.below(3) }, () => new Process(this));
-    for (let move = 0; move < STORMY_MOVES; move++) {
+    for (let left = this.dice.pick(STORMY_MOVES); left > 0; left--) {
       this.#storm();
       await turn();
     }
@@ -89,7 +89,7 @@ class Simulation {
     else if (dice.chance(faults.jump)) {
       process.skewMs = dice.below(2 * MOST_SKEW_MS) - MOST_SKEW_MS;
       this.#advance(dice.below(100_000));
-    } else if (dice.chance(0.06)) this.people.act();
+    } else if (dice.chance(this.people.starts.size > 0 ? 0.06 : 0.3)) this.people.act();
     else if (!this.#makeMove() && dice.chance(0.25)) this.#advance(dice.below(8000));
   }
 

@@ -97,6 +97,12 @@ test("an engine that lacks the definition leaves a run queued for one that has i
   expect(await run.result()).toBe(42);
 });
 
+test("a setting that a tool does not have is refused, so that no gate is silently lost", () => {
+  const declare = (more) => () => tool({ name: "pay", execute: () => 1, ...more });
+  expect(declare({ needsApproval: true })).toThrow(expect.objectContaining({ hint: 'Did you mean "approval"?' }));
+  expect(declare({ retry: { backoff: "soon" } })).toThrow(/not a duration/);
+});
+
 test("using the context inside a step throws", async () => {
   const engine = await openEngine();
   const nested = workflow({ name: "nested", run: (ctx) => ctx.step("outer", () => ctx.step("inner", () => 1)) });
