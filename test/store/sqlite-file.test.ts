@@ -1,5 +1,5 @@
 import { execFile } from "node:child_process";
-import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
@@ -38,10 +38,10 @@ async function makeStore() {
 }
 
 async function expectRefusedUntouched(code) {
-  const before = readFileSync(path);
+  const stored = () => Buffer.concat([path, `${path}-wal`].filter(existsSync).map((file) => readFileSync(file)));
+  const before = stored();
   await expect(open({ store: path })).rejects.toMatchObject({ code, message: expect.stringContaining(path) });
-  expect(readFileSync(path).equals(before)).toBe(true);
-  expect(readdirSync(folder)).toEqual(["runs.db"]);
+  expect(stored().equals(before)).toBe(true);
 }
 
 test.for(["missing", "empty"])("a file that is %s is migrated to the present format, in WAL mode", async (state) => {

@@ -10,13 +10,13 @@ export interface PostgresOptions {
   schema?: string;
   /** Default 10. One more connection listens for notifications. Not used with a pool of your own. */
   poolSize?: number;
-  /** Default true. With false, a store that is missing or out of date is refused. */
+  /** Default true. With false, here or in the URL, a store that is missing or out of date is refused. */
   migrate?: boolean;
 }
 
 export interface Connection {
   database: Database;
-  jobs: Jobs;
+  newJobs(migrate: boolean): Jobs;
   notifications: Notifications;
   migrate: boolean;
 }
@@ -43,7 +43,7 @@ export async function connect(target: string | Pool, given: PostgresOptions): Pr
   const label = `${url ? `${url.protocol}//${url.host}${url.pathname}` : "in PostgreSQL"} (schema ${schema})`;
   const database = new Database(pool, { schema, label, ownsPool: url !== undefined });
   const notifications = new Notifications(database, () => new pg.Client(pool.options));
-  return { database, jobs: new Jobs(PgBoss, database, migrate), notifications, migrate };
+  return { database, newJobs: (mayMigrate) => new Jobs(PgBoss, database, mayMigrate), notifications, migrate };
 }
 
 function parseUrl(text: string): URL {
@@ -60,13 +60,13 @@ function parseUrl(text: string): URL {
 function readOptions(given: PostgresOptions, query: URLSearchParams | undefined): Required<PostgresOptions> {
   const schema = given.schema ?? query?.get("schema") ?? "keelson";
   const poolSize = given.poolSize ?? Number(query?.get("poolSize") ?? 10);
-  const migrate = String(given.migrate ?? query?.get("migrate") ?? true);
+  const migrate = query?.get("migrate") ?? "true";
   if (!/^(?!pg_)[a-z_][a-z0-9_]{0,44}$/.test(schema)) {
     throw invalid("schema", "up to 45 lower-case letters, digits and underscores, not starting with a digit or pg_");
   }
   if (!Number.isInteger(poolSize) || poolSize < 1) throw invalid("poolSize", "a whole number from 1");
   if (migrate !== "true" && migrate !== "false") throw invalid("migrate", "true or false");
-  return { schema, poolSize, migrate: migrate === "true" };
+  return { schema, poolSize, migrate: migrate === "true" && given.migrate !== false };
 }
 
 function invalid(option: string, wanted: string): KeelsonError {

@@ -1,8 +1,7 @@
 import type { Pool } from "pg";
 import type { Store } from "../store.ts";
 import { connect, type PostgresOptions } from "./connect.ts";
-import { needsMigration } from "./jobs.ts";
-import { FORMAT, migrate, readFormat } from "./migrations.ts";
+import { expectMigrated, FORMAT, migrate } from "./migrations.ts";
 import { PostgresStore } from "./store.ts";
 
 export type { PostgresOptions };
@@ -14,11 +13,11 @@ export type { PostgresOptions };
  * const engine = await open({ store: await openPostgresStore(pool, { schema: "orders" }), definitions });
  */
 export async function openPostgresStore(urlOrPool: string | Pool, options: PostgresOptions = {}): Promise<Store> {
-  const { database, jobs, notifications, migrate: mayMigrate } = await connect(urlOrPool, options);
-  const store = new PostgresStore(database, jobs, notifications);
+  const { database, newJobs, notifications, migrate: mayMigrate } = await connect(urlOrPool, options);
+  const store = new PostgresStore(database, newJobs(mayMigrate), notifications);
   try {
     if (mayMigrate) await migrate(database);
-    else if ((await readFormat(database)) < FORMAT) throw needsMigration(database.label);
+    else await expectMigrated(database);
     return store;
   } catch (error) {
     await store.close();
@@ -31,7 +30,8 @@ export async function migratePostgresStore(
   urlOrPool: string | Pool,
   options: Pick<PostgresOptions, "schema"> = {},
 ): Promise<{ from: number; to: number }> {
-  const { database, jobs } = await connect(urlOrPool, { ...options, migrate: true });
+  const { database, newJobs } = await connect(urlOrPool, options);
+  const jobs = newJobs(true);
   try {
     const from = await migrate(database);
     await jobs.prepare([]);

@@ -1,10 +1,10 @@
 import { hash } from "node:crypto";
 import type { Clock, JobInsert, PgBoss } from "pg-boss";
-import { KeelsonError } from "../../log/errors.ts";
 import type { RunRow } from "../rows.ts";
 import type { Database, Session } from "./database.ts";
 import type { Draft } from "./draft.ts";
 import { explain } from "./faults.ts";
+import { needsMigration } from "./migrations.ts";
 
 /** A run's id or a schedule's key, as JSON text: a job's data is jsonb, which cannot hold every string. */
 export type Reminder = { run: string } | { tick: string };
@@ -117,11 +117,4 @@ export class Jobs {
   close(): Promise<void> {
     return this.boss.stop({ graceful: false });
   }
-}
-
-export function needsMigration(label: string): KeelsonError {
-  return new KeelsonError("store_outdated", {
-    message: `The store ${label} needs a migration, and was opened with migrate=false.`,
-    hint: "Run `keelson migrate` on it first.",
-  });
 }

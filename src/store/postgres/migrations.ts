@@ -124,7 +124,7 @@ async function survey(session: Session, schema: string): Promise<Survey> {
 }
 
 /** Reads only, so a schema that is refused stays as it was. 0 means that there is no store yet. */
-export async function readFormat(database: Database, session: Session = database): Promise<number> {
+async function readFormat(database: Database, session: Session = database): Promise<number> {
   const { encoding, tables, marked } = await survey(session, database.schema);
   if (encoding !== "UTF8") {
     throw new KeelsonError("store_foreign", {
@@ -144,6 +144,23 @@ export async function readFormat(database: Database, session: Session = database
   throw new KeelsonError("store_too_new", {
     message: `The store ${database.label} has format ${format}; this Keelson reads up to ${FORMAT}.`,
     hint: "Upgrade Keelson. The store is unchanged.",
+  });
+}
+
+export async function expectMigrated(database: Database): Promise<void> {
+  const format = await readFormat(database);
+  if (format === FORMAT) return;
+  if (format > 0) throw needsMigration(database.label);
+  throw new KeelsonError("store_missing", {
+    message: `There is no store at ${database.label}.`,
+    hint: "Check the database and the schema, or create the store with `keelson migrate`.",
+  });
+}
+
+export function needsMigration(label: string): KeelsonError {
+  return new KeelsonError("store_outdated", {
+    message: `The store ${label} needs a migration.`,
+    hint: "Run `keelson migrate` on it first.",
   });
 }
 
