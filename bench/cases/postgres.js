@@ -1,0 +1,39 @@
+// Write-class steps on a throwaway PostgreSQL with sync on, and DBOS on the same server.
+import { chmodSync, existsSync } from "node:fs";
+import { findPostgres } from "../../test/support/postgres-server.js";
+import { FULL } from "../peers/measures.js";
+import { rowsFor } from "../peers/rows.js";
+import { ENGINES, Session } from "../peers/session.js";
+
+const DBOS = new URL("../peers/node_modules/@dbos-inc/dbos-sdk", import.meta.url);
+
+export default async function postgres({ dir }) {
+  if (!findPostgres()) {
+    console.error("SKIPPING the PostgreSQL figures: there is no initdb.");
+    return [];
+  }
+  const hasDbos = existsSync(DBOS);
+  if (!hasDbos) console.error("SKIPPING the comparison with DBOS. To install it: npm --prefix bench/peers ci");
+  // Under root, PostgreSQL runs as another user, who must reach its data.
+  chmodSync(dir, 0o755);
+  const session = new Session(dir);
+  const { sequential, concurrent } = rowsFor(FULL);
+  const figures = [];
+  try {
+    for (const { title, measure, timesDbos } of [sequential, concurrent]) {
+      const name = `PostgreSQL: ${title.replace(" (steps/s)", "").toLowerCase()}`;
+      const ours = await measure(session, ENGINES["keelson-postgres"], FULL);
+      figures.push({ name, value: ours, unit: "steps/s" });
+      if (!hasDbos) continue;
+      const theirs = await measure(session, ENGINES.dbos, FULL);
+      const value = ours / theirs;
+      figures.push(
+        { name: `${name}, DBOS`, value: theirs, unit: "steps/s" },
+        { name: `${name}, against DBOS`, value, unit: "x", target: `>= ${timesDbos}`, met: value >= timesDbos },
+      );
+    }
+    return figures;
+  } finally {
+    await session.close();
+  }
+}
