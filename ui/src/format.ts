@@ -51,3 +51,8 @@ export function inWords(name: string): string {
   const words = name.replace(/(?<=[a-z])(?=[A-Z])|_/g, " ").toLowerCase();
   return words.charAt(0).toUpperCase() + words.slice(1);
 }
+
+/** A step's instance without the name of the flow, with which every one begins. */
+export function placeOf(instance: string): string {
+  return instance.slice(instance.indexOf("/") + 1);
+}

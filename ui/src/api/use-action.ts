@@ -1,5 +1,4 @@
 import { useState } from "react";
-import { describeError } from "../../../src/log/errors.ts";
 import { announce } from "../parts/toast.tsx";
 import { refresh } from "./use-query.ts";
 
@@ -18,13 +17,10 @@ export function useAction(onDone?: () => void): Action {
     try {
       await work();
       setState({ isBusy: false });
-      announce(done, "good");
+      announce(done);
       onDone?.();
     } catch (error) {
       setState({ isBusy: false, error });
-      // The form of a request that someone else has decided is about to go, and its error with it.
-      if (/^(already_decided|unknown_request)$/.test((error as { code: string }).code))
-        announce(describeError(error), "bad");
     }
     refresh();
   };

@@ -1,4 +1,4 @@
-import { useEffect, useRef, useState, useSyncExternalStore } from "react";
+import { useEffect, useRef, useState } from "react";
 import { decodeAgentEnvelope, decodeOwnAgentEnvelope } from "../../../src/log/agent/codec.ts";
 import type { AgentEnvelope } from "../../../src/log/agent/events.ts";
 import type { FlowEvent } from "../../../src/log/flow/events.ts";
@@ -6,7 +6,8 @@ import { parseExact } from "../../../src/log/json/exact.ts";
 import type { Run } from "../../../src/server/client.ts";
 import { hasEnded } from "../../../src/store/rows.ts";
 import { api } from "./client.ts";
-import { type Query, refresh } from "./use-query.ts";
+import { useHidden } from "./use-hidden.ts";
+import { LIVE_MS, type Query, refresh } from "./use-query.ts";
 
 /** An event's index is its position, and `lines` has its stored text. */
 export type Log = { lines: string[] } & (
@@ -20,8 +21,7 @@ const BATCH_MS = 100;
 export function useLog({ id, kind, status, length, imported }: Run): Query<Log> {
   const [query, setQuery] = useState<Query<Log>>({});
   const known = useRef<Log>({ vocabulary: kind === "flow" ? "flow" : "agent", lines: [], events: [] });
-  // A browser has six connections to a server, so a hidden tab gives its stream up.
-  const isHidden = useSyncExternalStore(onVisibility, () => document.hidden);
+  const isHidden = useHidden();
   // A flow that has ended can be carried on, so an end is only ever an end at some length.
   const finalLength = hasEnded(status) || imported ? length : undefined;
 
@@ -29,16 +29,23 @@ export function useLog({ id, kind, status, length, imported }: Run): Query<Log> 
     if (isHidden) return;
     const stop = new AbortController();
     const add = (lines: string[]): void => {
-      if (stop.signal.aborted || lines.length === 0) return;
-      known.current = extend(known.current, lines, imported === true);
+      if (stop.signal.aborted) return;
+      if (lines.length > 0) known.current = extend(known.current, lines, imported === true);
       setQuery({ data: known.current });
     };
     const read = async (): Promise<void> => {
-      if (known.current.lines.length === 0) add(await api().log(id));
+      add(known.current.lines.length === 0 ? await api().log(id) : []);
       const from = known.current.lines.length;
       if (from < (finalLength ?? Infinity)) await follow(id, from, stop.signal, add);
     };
-    read().catch((error) => stop.signal.aborted || setQuery(({ data }) => ({ data, error })));
+    const keepReading = (): void => {
+      if (stop.signal.aborted) return;
+      read().catch((error) => {
+        if (!stop.signal.aborted) setQuery(({ data }) => ({ data, error }));
+        setTimeout(keepReading, LIVE_MS);
+      });
+    };
+    keepReading();
     return () => stop.abort();
   }, [id, imported, finalLength, isHidden]);
   return query;
@@ -63,9 +70,4 @@ function extend(log: Log, added: string[], isImported: boolean): Log {
   }
   const events = added.map(isImported ? decodeAgentEnvelope : decodeOwnAgentEnvelope);
   return { ...log, lines, events: log.events.concat(events) };
-}
-
-function onVisibility(listener: () => void): () => void {
-  document.addEventListener("visibilitychange", listener);
-  return () => document.removeEventListener("visibilitychange", listener);
 }

@@ -55,8 +55,8 @@ function Prompt({ prompt, hash }: { prompt: Json | undefined; hash: string }): R
         </p>
       )}
       {(Array.isArray(messages) ? messages : []).map((message, index) => (
-        // biome-ignore lint/suspicious/noArrayIndexKey: the messages of a logged prompt never move
         <ValueSection
+          // biome-ignore lint/suspicious/noArrayIndexKey: the messages of a logged prompt never move
           key={index}
           title={`${index + 1}. ${isJsonObject(message) ? message.role : ""}`}
           value={plainest(message)}

@@ -18,9 +18,11 @@ interface Props {
   log: AgentEnvelope[];
   timeline: Timeline;
   row: Row;
+  /** What the model has said so far. */
+  draft: string | undefined;
 }
 
-export function Turn({ log, timeline, row }: Props): ReactNode {
+export function Turn({ log, timeline, row, draft }: Props): ReactNode {
   const [first, ...later] = row.map((position) => (log[position] as AgentEnvelope).event);
   const view = timeline.describe(row);
   if (first?.kind === "NodeEntered") return <h2 className="divider">{first.payload.node}</h2>;
@@ -34,7 +36,7 @@ export function Turn({ log, timeline, row }: Props): ReactNode {
   }
   if (first?.kind !== "ModelCallRequested") return <Aside view={view} />;
   const notes = [
-    view.isOpen ? "no reply yet" : describeDuration(durationOf(timeline, row)),
+    view.isOpen ? "replying…" : describeDuration(durationOf(timeline, row)),
     view.facts?.Tokens,
     view.facts?.Cost,
   ];
@@ -47,6 +49,7 @@ export function Turn({ log, timeline, row }: Props): ReactNode {
       extra={<PromptButton log={log} position={row[0]} />}
     >
       <Content parts={partsOf(payloadIn(later, "ModelCallCompleted")?.response)} />
+      {view.isOpen && <p className="long-text">{draft}</p>}
       <ValueSection title="Error" value={view.values?.Error} />
     </Message>
   );

@@ -3,6 +3,7 @@ import type { AlignmentClass, AlignmentReport, FlowEvent } from "../../../src/lo
 import { instanceOf } from "../../../src/log/flow/run-path.ts";
 import { api } from "../api/client.ts";
 import { useQuery } from "../api/use-query.ts";
+import { placeOf } from "../format.ts";
 import { Icon } from "../parts/icon.tsx";
 import { Empty } from "../parts/states.tsx";
 import { Time } from "../parts/time.tsx";
@@ -49,7 +50,7 @@ export function AlignmentView({ run, log, at }: ViewProps): ReactNode {
           <p className="muted">
             {resumePoint ? (
               <>
-                It went on from <code>{instanceOf(resumePoint)}</code>.
+                It went on from <code>{placeOf(instanceOf(resumePoint))}</code>.
               </>
             ) : (
               "No step had to run."
@@ -65,7 +66,7 @@ export function AlignmentView({ run, log, at }: ViewProps): ReactNode {
           ))}
           <FateTable
             steps={entries.map((entry) => ({
-              place: instanceOf(entry.runPath),
+              place: placeOf(instanceOf(entry.runPath)),
               fate: FATES[entry.class],
               reason: entry.reason,
             }))}

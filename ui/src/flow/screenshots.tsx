@@ -2,7 +2,7 @@ import { type ReactNode, useState } from "react";
 import type { StepReport } from "../../../src/flow/report/model.ts";
 import type { EvidenceRef, FlowEvent } from "../../../src/log/flow/events.ts";
 import { instanceOf } from "../../../src/log/flow/run-path.ts";
-import { inWords } from "../format.ts";
+import { inWords, placeOf } from "../format.ts";
 import { Dialog } from "../parts/dialog.tsx";
 import { Section } from "../parts/section.tsx";
 import { Picture } from "./evidence.tsx";
@@ -59,7 +59,7 @@ function shotsOf(step: StepReport, events: FlowEvent[]): Shot[] {
   const before = taken[taken.findIndex(({ evidence }) => evidence === after) - 1];
   if (before === undefined) return [{ when: "After", evidence: after }];
   const owner = instanceOf(before.runPath);
-  const note = owner === step.instance ? undefined : `as ${owner.replace(/^[^/]*\//, "")} left it`;
+  const note = owner === step.instance ? undefined : `as ${placeOf(owner)} left it`;
   return [
     { when: "Before", evidence: before.evidence, note },
     { when: "After", evidence: after, note: after.sha256 === before.evidence.sha256 ? "no visible change" : undefined },

@@ -2,6 +2,7 @@ import type { ReactNode } from "react";
 import type { StepReport } from "../../../src/flow/report/model.ts";
 import { describeAnswer, describeCaveats, describeHandler, describeTry } from "../../../src/flow/report/wording.ts";
 import type { AssertionOutcomeRecord, FlowEvent } from "../../../src/log/flow/events.ts";
+import { placeOf } from "../format.ts";
 import { Badge, Glyph, RESULT_LOOKS } from "../parts/badge.tsx";
 import { LongText } from "../parts/long-text.tsx";
 import { Facts, Section, ValueSection } from "../parts/section.tsx";
@@ -19,7 +20,7 @@ export function StepDetail({ step, events }: { step: StepReport; events: FlowEve
   return (
     <>
       <div className="side-head">
-        <h2>{step.instance}</h2>
+        <h2>{placeOf(step.instance)}</h2>
         <Badge {...RESULT_LOOKS[step.result]} />
       </div>
       <Facts facts={facts} />

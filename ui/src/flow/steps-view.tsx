@@ -5,14 +5,12 @@ import type { StepReport, StepResult } from "../../../src/flow/report/model.ts";
 import { describeCaveats, describeDuration, needsAttention, tallies } from "../../../src/flow/report/wording.ts";
 import type { FlowEvent } from "../../../src/log/flow/events.ts";
 import { Badge, Glyph, RESULT_LOOKS } from "../parts/badge.tsx";
-import { LongList } from "../parts/long-list.tsx";
+import { Indent, LongList } from "../parts/long-list.tsx";
 import { Split } from "../parts/split.tsx";
 import { Empty } from "../parts/states.tsx";
 import { setParams } from "../route.ts";
 import type { ViewProps } from "../run/view.ts";
 import { StepDetail } from "./step-detail.tsx";
-
-const INDENT_PX = 20;
 
 export function StepsView({ log, definition, at, params }: ViewProps): ReactNode {
   const events = useMemo(() => log.events.slice(0, at + 1) as FlowEvent[], [log, at]);
@@ -53,7 +51,7 @@ function mostTelling(steps: StepReport[]): number {
 function StepLine({ step }: { step: StepReport }): ReactNode {
   return (
     <div className="line">
-      <span className="indent" style={{ width: step.depth * INDENT_PX }} />
+      <Indent depth={step.depth} />
       <Glyph {...RESULT_LOOKS[step.result]} />
       <strong>{step.label}</strong>
       <span className="line-summary">

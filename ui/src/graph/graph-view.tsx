@@ -78,6 +78,8 @@ function Canvas({ document, frame, visits, runLook, chosenId }: CanvasProps): Re
       data: { ...drawn, fate, isSideways },
     };
   });
+  // Edges share stretches, and the path that was taken must lie on top.
+  edges.sort((a, b) => Number(a.data?.fate === "taken") - Number(b.data?.fate === "taken"));
   return (
     <ReactFlow
       {...{ nodes, edges, nodeTypes: NODE_TYPES, edgeTypes: EDGE_TYPES }}

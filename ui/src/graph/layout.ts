@@ -33,7 +33,7 @@ function arrange(document: GraphDocument, isSideways: boolean): Drawing {
   const graph = new Graph({ multigraph: true }).setGraph({
     rankdir: isSideways ? "LR" : "TB",
     nodesep: 36,
-    ranksep: isSideways ? 48 : 30,
+    ranksep: isSideways ? 56 : 44,
   });
   for (const [index, node] of nodes.entries()) {
     graph.setNode(`n${index}`, { width: NODE.width, height: bodyOf(node) ? NODE.heightWithRounds : NODE.height });

@@ -1,4 +1,4 @@
-import { BaseEdge, type Edge, EdgeLabelRenderer, type EdgeProps } from "@xyflow/react";
+import { BaseEdge, type Edge, EdgeLabelRenderer, type EdgeProps, getSmoothStepPath, Position } from "@xyflow/react";
 import type { ReactNode } from "react";
 import type { Drawing } from "./layout.ts";
 
@@ -7,17 +7,19 @@ export type RouteEdge = Edge<Drawing["edges"][number] & { fate: string; isSidewa
 export function Route({ sourceX, sourceY, targetX, targetY, data }: EdgeProps<RouteEdge>): ReactNode {
   if (data === undefined) return null;
   const { edge, bends, middle, fate, isSideways } = data;
-  let from = { x: sourceX, y: sourceY };
-  let path = `M${from.x} ${from.y}`;
-  for (const to of [...bends, { x: targetX, y: targetY }]) {
-    const [x, y] = [(from.x + to.x) / 2, (from.y + to.y) / 2];
-    path += `C${isSideways ? `${x} ${from.y} ${x} ${to.y}` : `${from.x} ${y} ${to.x} ${y}`} ${to.x} ${to.y}`;
-    from = to;
-  }
+  const [sourcePosition, targetPosition] = isSideways
+    ? [Position.Right, Position.Left]
+    : [Position.Bottom, Position.Top];
+  const stops = [{ x: sourceX, y: sourceY }, ...bends, { x: targetX, y: targetY }];
+  const legs = stops.slice(1).map((to, index) => {
+    const from = stops[index] ?? to;
+    const ends = { sourceX: from.x, sourceY: from.y, targetX: to.x, targetY: to.y, sourcePosition, targetPosition };
+    return getSmoothStepPath({ ...ends, borderRadius: 10, offset: 0, stepPosition: index === 0 ? 0.35 : 0.5 })[0];
+  });
   const arrow = isSideways ? "m-5 -4l5 4l-5 4" : "m-4 -5l4 5l4 -5";
   return (
     <g className={`route route-${fate}`}>
-      <BaseEdge path={path} interactionWidth={0} />
+      <BaseEdge path={legs.join("")} interactionWidth={0} />
       <path className="arrow" d={`M${targetX} ${targetY}${arrow}`} />
       {middle && (
         <EdgeLabelRenderer>

@@ -31,6 +31,7 @@ export function ApprovalForm({ runId, request, action }: Answering): ReactNode {
   return (
     <ActionForm
       action={action}
+      isChoice
       onSubmit={answer}
       buttons={
         <>

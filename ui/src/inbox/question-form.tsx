@@ -7,6 +7,7 @@ import { choiceLabel, decisionOf, initialValue, propertiesOf } from "../form/sch
 import { inWords } from "../format.ts";
 import { ActionForm } from "../parts/action-form.tsx";
 import { Facts, ValueSection } from "../parts/section.tsx";
+import { Time } from "../parts/time.tsx";
 import type { Answering } from "./answering.ts";
 
 /** A form made from the request's schema. When the answer hangs on one choice, each option is a button. */
@@ -20,7 +21,7 @@ export function QuestionForm({ runId, request, action }: Answering): ReactNode {
     const whole = decision ? { ...(value as JsonObject), [decision.name]: decision.choices[Number(choice)] } : value;
     return action.perform("Answered.", () => api().resume(runId, request.id, whole ?? null));
   };
-  const labels = decision?.choices.map((choice) => buttonLabel(decision.name, choice)) ?? ["Send the answer"];
+  const labels = decision ? buttonLabels(decision) : ["Send the answer"];
   const rest = {
     ...schema,
     properties: Object.fromEntries(propertiesOf(schema).filter(([name]) => name !== decision?.name)),
@@ -28,6 +29,7 @@ export function QuestionForm({ runId, request, action }: Answering): ReactNode {
   return (
     <ActionForm
       action={action}
+      isChoice={decision !== undefined}
       onSubmit={answer}
       buttons={labels.map((label, index) => (
         <button key={label} type="submit" value={index} className={index === 0 ? "button primary" : "button"}>
@@ -35,9 +37,13 @@ export function QuestionForm({ runId, request, action }: Answering): ReactNode {
         </button>
       ))}
     >
-      {/* Enter in a field presses a form's first button. This one keeps it from making the decision. */}
-      {decision && <button type="submit" disabled hidden />}
-      <Facts facts={{ Step: typeof step === "string" && <code>{step}</code> }} inline />
+      <Facts
+        facts={{
+          Step: typeof step === "string" && <code>{step}</code>,
+          Deadline: request.deadlineAtMs && <Time atMs={request.deadlineAtMs} />,
+        }}
+        inline
+      />
       <ValueSection
         title="Shown with the question"
         value={Array.isArray(presents) && presents.length <= 1 ? presents[0] : presents}
@@ -51,11 +57,10 @@ export function QuestionForm({ runId, request, action }: Answering): ReactNode {
   );
 }
 
-function buttonLabel(name: string, choice: Json): string {
-  if (typeof choice !== "boolean") return inWords(choiceLabel(choice));
-  return /^approved?$/.test(name)
-    ? choice
-      ? "Approve"
-      : "Reject"
-    : `${inWords(name)}: ${choiceLabel(choice).toLowerCase()}`;
+function buttonLabels({ name, choices }: { name: string; choices: Json[] }): string[] {
+  return choices.map((choice) => {
+    if (typeof choice !== "boolean") return inWords(choiceLabel(choice));
+    if (/^approved?$/.test(name)) return choice ? "Approve" : "Reject";
+    return choice && choices.length === 1 ? inWords(name) : `${inWords(name)}: ${choiceLabel(choice).toLowerCase()}`;
+  });
 }

@@ -4,7 +4,6 @@ import { useAction } from "../api/use-action.ts";
 import type { Look } from "../parts/badge.tsx";
 import type { IconName } from "../parts/icon.tsx";
 import { LongText } from "../parts/long-text.tsx";
-import { Time } from "../parts/time.tsx";
 import { ApprovalForm } from "./approval-form.tsx";
 import { BudgetForm } from "./budget-form.tsx";
 import { DoubtForm } from "./doubt-form.tsx";
@@ -34,11 +33,6 @@ export function RequestForm({ runId, request, onDone }: Props): ReactNode {
       <p className="request-reason">
         <LongText text={request.reason} />
       </p>
-      {request.deadlineAtMs !== undefined && (
-        <p className="muted">
-          The deadline is <Time atMs={request.deadlineAtMs} />.
-        </p>
-      )}
       <Form runId={runId} request={request} action={action} />
     </div>
   );

@@ -3,6 +3,8 @@ import { useShortcuts } from "../shortcuts.ts";
 
 const ROW_PX = 36;
 const SPARE_ROWS = 8;
+const INDENT_PX = 22;
+const DEEPEST_INDENT = 10;
 
 interface Props {
   label: string;
@@ -79,4 +81,9 @@ export function LongList({ label, length, selected, onSelect, follows = false, c
       </div>
     </div>
   );
+}
+
+/** Sets a row in under those that it is inside, with a guide line for each. */
+export function Indent({ depth }: { depth: number }): ReactNode {
+  return <span className="indent" style={{ width: Math.min(depth, DEEPEST_INDENT) * INDENT_PX }} />;
 }

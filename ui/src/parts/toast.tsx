@@ -1,32 +1,32 @@
 import { type ReactNode, useEffect, useState } from "react";
 import { Icon } from "./icon.tsx";
 
-type Message = { text: string; tone: "good" | "bad" };
-
-const SHOWN_MS = { good: 4000, bad: 12_000 };
+const SHOWN_MS = 4000;
 const messages = new EventTarget();
 
-export function announce(text: string, tone: Message["tone"]): void {
-  messages.dispatchEvent(new CustomEvent("message", { detail: { text, tone } }));
+/** Tells the user that what they asked for has been done. */
+export function announce(text: string): void {
+  messages.dispatchEvent(new CustomEvent("message", { detail: text }));
 }
 
 export function Toast(): ReactNode {
-  const [message, setMessage] = useState<Message>();
+  const [text, setText] = useState<string>();
   useEffect(() => {
-    const show = (event: Event): void => setMessage((event as CustomEvent<Message>).detail);
-    messages.addEventListener("message", show);
-    const timer = message && setTimeout(() => setMessage(undefined), SHOWN_MS[message.tone]);
-    return () => {
-      messages.removeEventListener("message", show);
+    let timer: number | undefined;
+    const show = (event: Event): void => {
+      setText((event as CustomEvent<string>).detail);
       clearTimeout(timer);
+      timer = window.setTimeout(() => setText(undefined), SHOWN_MS);
     };
-  }, [message]);
+    messages.addEventListener("message", show);
+    return () => messages.removeEventListener("message", show);
+  }, []);
   return (
     <div className="toast" role="status">
-      {message && (
-        <div className={`notice tone-${message.tone}`}>
-          <Icon name={message.tone === "good" ? "check" : "alert"} />
-          <div>{message.text}</div>
+      {text && (
+        <div className="notice tone-good">
+          <Icon name="check" />
+          <div>{text}</div>
         </div>
       )}
     </div>

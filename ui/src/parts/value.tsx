@@ -47,11 +47,13 @@ function Members({ value, depth }: { value: object; depth: number }): ReactNode 
   const isList = Array.isArray(value);
   const members = Object.entries(value).filter(([, member]) => member !== undefined);
   const hidden = members.length - shown;
+  // The frame around a value stands for its outermost braces.
+  const [opening, closing] = isList ? "[]" : depth > 0 || members.length === 0 ? "{}" : "";
   return (
     <>
-      {isList ? "[" : "{"}
+      {opening}
       {members.slice(0, shown).map(([key, member]) => (
-        <div className="json-member" key={key}>
+        <div className={opening && "json-member"} key={key}>
           {!isList && <span className="json-key">{key}: </span>}
           <Member value={member} depth={depth + 1} />
         </div>
@@ -61,7 +63,7 @@ function Members({ value, depth }: { value: object; depth: number }): ReactNode 
           {count(hidden, `${shown > 0 ? "more " : ""}${isList ? "item" : "key"}`)}
         </button>
       )}
-      {isList ? "]" : "}"}
+      {closing}
     </>
   );
 }

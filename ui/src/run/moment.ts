@@ -1,11 +1,11 @@
 import { type AgentEnvelope, isHeadEvent } from "../../../src/log/agent/events.ts";
 import { type AgentState, foldAgentLog } from "../../../src/log/agent/state.ts";
-import { foldCheckpoint } from "../../../src/log/flow/checkpoint.ts";
+import { type Checkpoint, foldCheckpoint } from "../../../src/log/flow/checkpoint.ts";
 import type { FlowEvent } from "../../../src/log/flow/events.ts";
 import { instanceOf } from "../../../src/log/flow/run-path.ts";
 import type { Log } from "../api/use-log.ts";
 import { dollars, inWords, whole } from "../format.ts";
-import { type Look, STATUS_LOOKS } from "../parts/badge.tsx";
+import { type Look, RESULT_LOOKS, STATUS_LOOKS } from "../parts/badge.tsx";
 
 /** A run at one position of its log. */
 export interface Moment {
@@ -27,6 +27,13 @@ const AGENT_LOOKS: Record<AgentState["status"]["kind"], Look> = {
   Failed: STATUS_LOOKS.failed,
   Cancelled: STATUS_LOOKS.cancelled,
   Abandoned: STATUS_LOOKS.abandoned,
+};
+
+const FLOW_LOOKS: Record<Checkpoint["status"], Look> = {
+  running: AGENT_LOOKS.Running,
+  suspended: { label: "Paused", tone: "warn" },
+  awaitingHuman: STATUS_LOOKS.suspended,
+  finished: { label: "Finished", tone: "neutral" },
 };
 
 export function momentAt(log: Log, at: number): Moment {
@@ -61,9 +68,9 @@ function flowMoment(events: FlowEvent[]): Moment {
   if (!checkpoint) return { look: STATUS_LOOKS.queued, facts: {}, values: {} };
   const { status, frontier, completed, humanPending, paramsSnapshot } = checkpoint;
   const last = events.at(-1)?.payload;
-  const tones = { running: "info", suspended: "warn", awaitingHuman: "warn", finished: "neutral" } as const;
+  const verdict = last?.type === "runFinished" ? last.verdict?.status : undefined;
   return {
-    look: { label: status === "awaitingHuman" ? "Awaiting a person" : inWords(status), tone: tones[status] },
+    look: verdict ? { ...RESULT_LOOKS[verdict], label: `Verdict ${verdict}` } : FLOW_LOOKS[status],
     facts: {
       At: `${instanceOf(frontier.runPath)} (${inWords(frontier.state).toLowerCase()})`,
       "Steps ended": whole(completed.length),

@@ -1,5 +1,5 @@
 import { type ReactNode, useState } from "react";
-import type { Run } from "../../../src/server/client.ts";
+import type { OpenRequest, Run } from "../../../src/server/client.ts";
 import { api } from "../api/client.ts";
 import { useAction } from "../api/use-action.ts";
 import { count } from "../format.ts";
@@ -13,21 +13,24 @@ const MOST_SHOWN = 3;
 
 /** Whatever keeps the run from going on, each with the button that lifts it. */
 export function Needs({ run }: { run: Run }): ReactNode {
-  const [openId, setOpenId] = useState<string>();
+  // The request itself is kept, so that its form can still say who was first if someone else decides it.
+  const [open, setOpen] = useState<OpenRequest>();
   const requests = run.imported ? [] : run.requests;
-  const open = requests.find(({ id }) => id === openId);
-  const close = (): void => setOpenId(undefined);
+  const close = (): void => setOpen(undefined);
   return (
     <>
-      {requests.slice(0, MOST_SHOWN).map(({ id, kind, reason }) => (
-        <div key={id} className={`notice one-line tone-${REQUEST_LOOKS[kind].tone}`}>
-          <Icon name={REQUEST_LOOKS[kind].icon} />
-          <div>{reason}</div>
-          <button type="button" className="button small primary" onClick={() => setOpenId(id)}>
-            {REQUEST_LOOKS[kind].verb}…
-          </button>
-        </div>
-      ))}
+      {requests.slice(0, MOST_SHOWN).map((request) => {
+        const { tone, icon, verb } = REQUEST_LOOKS[request.kind];
+        return (
+          <div key={request.id} className={`notice one-line tone-${tone}`}>
+            <Icon name={icon} />
+            <div>{request.reason}</div>
+            <button type="button" className="button small primary" onClick={() => setOpen(request)}>
+              {verb}…
+            </button>
+          </div>
+        );
+      })}
       {requests.length > MOST_SHOWN && (
         <a href={href(["inbox"])}>{count(requests.length - MOST_SHOWN, "more request")} in the inbox</a>
       )}

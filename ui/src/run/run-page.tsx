@@ -23,7 +23,8 @@ export function RunPage(props: Props): ReactNode {
     return (
       <Empty icon="question" title="There is no such run">
         <p>
-          This store has no run <code>{props.id}</code>. It may have been pruned, or belong to another store.
+          This store has no run <code>{props.id}</code>. It may not have started yet, have been pruned, or belong to
+          another store.
         </p>
         <a href={href(["runs"])}>See all runs</a>
       </Empty>

@@ -13,7 +13,7 @@ export function Scrubber({ timeline: { timesMs }, at, moment }: ViewProps): Reac
   const moveTo = (position: number): void =>
     setParams({ at: position >= last ? undefined : Math.max(0, position), event: undefined });
   useShortcuts({ "[": () => moveTo(at - 1), "]": () => moveTo(at + 1), l: () => moveTo(last) });
-  const place = `Event ${whole(at)} of ${whole(last)}`;
+  const place = `After event ${whole(at)}`;
   return (
     <div className={at < last ? "scrubber rewound" : "scrubber"}>
       <button

@@ -6,6 +6,7 @@ import { useAction } from "../api/use-action.ts";
 import { JsonControl, TextControl } from "../form/controls.tsx";
 import { ActionForm } from "../parts/action-form.tsx";
 import { Dialog } from "../parts/dialog.tsx";
+import { Failure } from "../parts/states.tsx";
 
 const ENDINGS = {
   cancel: {
@@ -25,9 +26,20 @@ type DialogProps = { run: Run; onClose(): void };
 /** What an operator can do to a run that has not ended. */
 export function Steering({ run }: { run: Run }): ReactNode {
   const [open, setOpen] = useState<"signal" | keyof typeof ENDINGS>();
+  const pause = useAction();
   const shared = { run, onClose: () => setOpen(undefined) };
   return (
     <div className="buttons">
+      {run.kind === "flow" && run.status === "running" && (
+        <button
+          type="button"
+          className="button small"
+          onClick={() => pause.perform("The flow pauses before its next step.", () => api().stop(run.id))}
+        >
+          Pause
+        </button>
+      )}
+      <Failure error={pause.error} />
       {run.kind === "workflow" && (
         <button type="button" className="button small" onClick={() => setOpen("signal")}>
           Signal…

@@ -11,6 +11,7 @@ export function agentTimeline(log: AgentEnvelope[]): Timeline {
     rows: groupRows(log),
     timesMs: log.map(({ recorded_at }) => timeToMs(recorded_at)),
     describe: (row) => describeAgentRow(eventAt(row[0]), row.slice(1).map(eventAt)),
+    encloses: (position) => /^(NodeEntered|FoldIterationStarted)$/.test(eventAt(position).kind),
     endsWait(position) {
       const { kind, payload } = eventAt(position);
       return WAIT_ENDS.includes(kind) || "settled_by" in payload;

@@ -23,7 +23,7 @@ export function describeToolCall(intent: PayloadOf<"ToolCallRequested">, later: 
     tone: flag?.tone === "bad" ? "bad" : intent.effect === "write" ? "warn" : "info",
     title: intent.tool,
     effect: intent.effect,
-    summary: failure?.message ?? oneLine(intent.input),
+    summary: failure?.message ?? oneLine(intent.input ?? undefined),
     flag: flag ?? retriesOf(later),
     isOpen: done === undefined,
     facts: {
@@ -49,7 +49,7 @@ export function describeModelCall(later: AgentEvent[]): RowView {
   const parts = partsOf(done?.response);
   const text = parts.flatMap((part) => (part.type === "text" ? [part.text] : [])).join("");
   const calls = parts.flatMap((part) => (part.type === "call" ? [{ tool: part.tool, input: part.input }] : []));
-  const asked = calls.length > 0 ? `calls ${calls.map(({ tool }) => tool).join(", ")}` : "";
+  const asked = calls.map(({ tool, input }) => `${tool}(${oneLine(input)})`).join(", ");
   return {
     icon: "agent",
     tone: failed ? "bad" : "model",

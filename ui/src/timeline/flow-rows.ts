@@ -3,45 +3,44 @@ import { walkSteps } from "../../../src/flow/ir-walk.ts";
 import { describeHandler } from "../../../src/flow/report/wording.ts";
 import type { FlowEvent, FlowPayload, Verdict } from "../../../src/log/flow/events.ts";
 import { instanceOf } from "../../../src/log/flow/run-path.ts";
-import { inWords, oneLine } from "../format.ts";
+import { inWords, oneLine, placeOf } from "../format.ts";
 import { RESULT_LOOKS } from "../parts/badge.tsx";
 import type { Row, RowView, Timeline } from "./row.ts";
 
 /** The log does not say which actions write, so effects are shown only with the flow's IR. */
 export function flowTimeline(log: FlowEvent[], flow: FlowBundle | undefined): Timeline {
   const eventAt = (position: number): FlowEvent => log[position] as FlowEvent;
-  const effects = effectsOf(flow);
+  const effects = effectsOf(log, flow);
   return {
     rows: groupRows(log),
     timesMs: log.map(({ atMs }) => atMs),
     describe(row) {
       const event = eventAt(row[0]);
       const view = describe(event, row.length > 1 ? eventAt(row.at(-1) ?? 0).payload : undefined);
-      const effect = event.payload.type === "actionIntent" ? effects.get(siteOf(event)) : undefined;
-      return { ...view, effect, facts: { Path: instanceOf(event.runPath), ...view.facts } };
+      const effect = effects.get(row[0]);
+      const tone = effect === "write" && view.tone === "info" ? "warn" : view.tone;
+      return { ...view, effect, tone, facts: { Path: instanceOf(event.runPath), ...view.facts } };
     },
+    encloses: (position) => eventAt(position).payload.type === "stepEntered",
     endsWait: (position) =>
       eventAt(position).payload.type === "runResumed" || log[position - 1]?.payload.type === "runSuspended",
   };
 }
 
-function effectsOf(bundle: FlowBundle | undefined): Map<string, string> {
-  const effects = new Map<string, string>();
-  for (const { irHash, body } of bundle ? [bundle.root, ...bundle.subflows] : []) {
-    for (const step of walkSteps(body)) {
-      if (step.kind !== "action") continue;
-      effects.set(
-        `${irHash}/${step.stepId}`,
-        step.effect === "readonly" ? "read" : step.idempotent ? "idempotent" : "write",
-      );
-    }
+/** By the position of each intent. A step is found by its effect hash, which an edit elsewhere leaves alone. */
+function effectsOf(log: FlowEvent[], bundle: FlowBundle | undefined): Map<number, string | undefined> {
+  const declared = new Map<string, string>();
+  for (const step of (bundle ? [bundle.root, ...bundle.subflows] : []).flatMap(({ body }) => [...walkSteps(body)])) {
+    if (step.kind !== "action") continue;
+    declared.set(step.effectHash, step.effect === "readonly" ? "read" : step.idempotent ? "idempotent" : "write");
+  }
+  const entered = new Map<string, string | undefined>();
+  const effects = new Map<number, string | undefined>();
+  for (const [position, { runPath, payload }] of log.entries()) {
+    if (payload.type === "stepEntered") entered.set(instanceOf(runPath), declared.get(payload.effectHash));
+    if (payload.type === "actionIntent") effects.set(position, entered.get(instanceOf(runPath)));
   }
   return effects;
-}
-
-function siteOf({ runPath }: FlowEvent): string {
-  const flow = runPath.findLast((frame) => frame.kind === "flow" || frame.kind === "call");
-  return `${flow?.kind === "call" ? flow.calleeIrHash : flow?.irHash}/${runPath.findLast((frame) => frame.kind === "step")?.stepId}`;
 }
 
 function groupRows(log: FlowEvent[]): Row[] {
@@ -50,9 +49,13 @@ function groupRows(log: FlowEvent[]): Row[] {
   for (const [position, event] of log.entries()) {
     const { type } = event.payload;
     const row = /^(stepExited|actionSettled|humanResponded)$/.test(type) ? open.get(subjectOf(event)) : undefined;
+    if (row) {
+      row.push(position);
+      continue;
+    }
     const added: Row = [position];
-    if (row) row.push(position);
-    else open.set(subjectOf(event), rows[rows.push(added) - 1] as Row);
+    rows.push(added);
+    open.set(subjectOf(event), added);
   }
   return rows;
 }
@@ -78,7 +81,7 @@ function describe({ runPath, payload }: FlowEvent, end: FlowPayload | undefined)
       const exit = end?.type === "stepExited" ? end : undefined;
       const flag =
         exit && exit.state !== "judged" ? { label: inWords(exit.state), tone: "neutral" as const } : undefined;
-      const title = `Step ${instanceOf(runPath).replace(/^[^/]*\//, "")}`;
+      const title = `Step ${placeOf(instanceOf(runPath))}`;
       return {
         icon: "flow",
         tone: "info",

@@ -25,6 +25,8 @@ export interface Timeline {
   rows: Row[];
   timesMs: number[];
   describe(row: Row): RowView;
+  /** Whether this event opens a node, a pass or a step, which later rows are inside. */
+  encloses(position: number): boolean;
   /** Whether the time before this event was spent waiting. */
   endsWait(position: number): boolean;
 }
@@ -38,7 +40,7 @@ export function rowAt(row: Row, at: number): Row {
   return row[0] > at ? row : (row.filter((position) => position <= at) as Row);
 }
 
-const WAIT_SHARE = 0.04;
+const WAIT_SHARE = 0.12;
 
 /** Each event's place on a scale from 0 to 1. Waits are shortened, or a day's wait would flatten every call. */
 export function scaleOf({ timesMs, endsWait }: Timeline): number[] {
@@ -54,4 +56,16 @@ export function scaleOf({ timesMs, endsWait }: Timeline): number[] {
 
 export function durationOf({ timesMs }: Timeline, row: Row): number {
   return (timesMs[lastOf(row)] ?? 0) - (timesMs[row[0]] ?? 0);
+}
+
+/** How many rows each row is inside, by its first position. */
+export function depthsOf({ rows, encloses }: Timeline): Map<number, number> {
+  const depths = new Map<number, number>();
+  const ends: number[] = [];
+  for (const row of rows) {
+    while ((ends.at(-1) ?? Infinity) < row[0]) ends.pop();
+    depths.set(row[0], ends.length);
+    if (encloses(row[0])) ends.push(row.length > 1 ? lastOf(row) : (ends.at(-1) ?? Infinity));
+  }
+  return depths;
 }

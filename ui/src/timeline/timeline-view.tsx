@@ -6,7 +6,7 @@ import { Empty } from "../parts/states.tsx";
 import { positionParam, setParams } from "../route.ts";
 import type { ViewProps } from "../run/view.ts";
 import { useShortcuts } from "../shortcuts.ts";
-import { type Row, rowAt, scaleOf } from "./row.ts";
+import { depthsOf, type Row, rowAt, scaleOf } from "./row.ts";
 import { RowDetail } from "./row-detail.tsx";
 import { RowLine } from "./row-line.tsx";
 import { StatePanel } from "./state-panel.tsx";
@@ -18,6 +18,7 @@ export function TimelineView(props: ViewProps): ReactNode {
   const query = useDeferredValue(params.get("find") ?? "").toLowerCase();
   const rows = useMemo(() => matching(timeline.rows, log.lines, query), [timeline, log, query]);
   const scale = useMemo(() => scaleOf(timeline), [timeline]);
+  const depths = useMemo(() => depthsOf(timeline), [timeline]);
 
   const picked = positionParam(params, "event");
   const marked = picked ?? (params.has("at") ? at : undefined);
@@ -51,7 +52,7 @@ export function TimelineView(props: ViewProps): ReactNode {
           onSelect={(chosen) => setParams({ event: rows[chosen]?.[0] })}
           follows={props.run.status === "running" && marked === undefined}
         >
-          {(shown) => <RowLine timeline={timeline} scale={scale} row={rows[shown] as Row} at={at} />}
+          {(shown) => <RowLine timeline={timeline} scale={scale} depths={depths} row={rows[shown] as Row} at={at} />}
         </LongList>
       )}
     </Split>
