@@ -94,11 +94,13 @@ describe("a run that is parked after a write", () => {
     expect(paid(run)).toEqual([500, 500]);
   });
 
-  test("stays under its own flow after a deploy, while new runs take the new one", async () => {
+  test("stays under its own flow after a deploy, while a schedule starts the new one", async () => {
     const run = await ran([confirm("ask"), pay("a", { cents: 1 })]);
-    await run.restart([await run.edited([pay("a", { cents: 2 })])]);
+    const definition = await run.edited([pay("a", { cents: 2 })]);
+    await run.restart([definition], { schedules: [{ name: "hourly", cron: "0 * * * *", definition }] });
     await run.answer({ decision: "go" });
-    await (await run.engine.start("demo")).result();
+    await run.clock.advance("1h");
+    await run.engine.run((await run.engine.schedules())[0].lastRunId).result();
     expect(paid(run)).toEqual([1, 2]);
   });
 
@@ -331,6 +333,15 @@ describe("rejudge", () => {
       skipped: [{ place: "z", reason: "what it does has changed" }],
     });
     expect([run.provider.counts, (await run.run.state()).length]).toEqual([before, run.state.length]);
+  });
+
+  test("does not count a question that is still open as passed", async () => {
+    const run = await ran([read("a", {}, holds("true")), confirm("ask")]);
+    const same = await storedFlow(run.engine, run.state.definition);
+    expect(await rejudge(await run.log(), same, { blobs: run.engine })).toMatchObject({
+      after: "unknown",
+      skipped: [{ place: "ask" }],
+    });
   });
 
   test("does not promise a pass for steps that never ran", async () => {

@@ -24,7 +24,6 @@ export const confirm = (id, more = {}) => ({
   ...more,
 });
 export const each = (id, items, steps) => ({ id, foreach: { in: x(items), as: "item", steps } });
-// biome-ignore lint/suspicious/noThenProperty: it is a key of the flow format
 export const when = (id, condition, then, otherwise) => ({ id, if: x(condition), then, else: otherwise });
 export const listParam = (items) => ({ params: { items: { schema: { type: "array" }, default: items } } });
 
@@ -66,9 +65,9 @@ export async function started(main, { provider = bank(), others = [], callees, i
       await self.run.continue(options);
       return self.rest();
     },
-    async restart(definitions = [definition]) {
+    async restart(definitions = [definition], options = {}) {
       await processes.kill(self.engine);
-      self.engine = await processes.open({ ...open, definitions });
+      self.engine = await processes.open({ ...open, ...options, definitions });
       self.run = self.engine.run(self.run.id);
     },
     log: () => logOf(self.run),

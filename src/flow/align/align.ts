@@ -37,8 +37,6 @@ interface Proposal {
   progress: Progress;
   flow: LockedFlow;
   options: FlowOptions;
-  /** Whether the pending question has passed its deadline. */
-  isLapsed: boolean;
 }
 
 export function isEdit({ segment }: RunView, progress: Progress, { root }: FlowBundle): boolean {
@@ -103,7 +101,7 @@ function orphanEntry({ path, entered }: Span): AlignmentEntry {
 }
 
 function refusalOf(proposal: Proposal, records: Records, visits: Visit[], scope: FlowScope): string | undefined {
-  const { progress, flow, options, isLapsed } = proposal;
+  const { progress, flow, options } = proposal;
   if (progress.finished?.cause) return `The run was ${progress.finished.cause}.`;
   const { flowId } = records.version(progress.rootHash).root;
   if (flowId !== flow.root.flowId)
@@ -111,7 +109,7 @@ function refusalOf(proposal: Proposal, records: Records, visits: Visit[], scope:
   const faults = paramFaults(flow.root, scope.params);
   if (faults.length > 0) return `The run's params do not fit the edited flow: ${faults.join("; ")}.`;
   const { pending } = progress;
-  if (pending && !isLapsed && pending.path.at(-2)?.kind === "hook" && !isAdjudication(pending.path)) {
+  if (pending && pending.path.at(-2)?.kind === "hook" && !isAdjudication(pending.path)) {
     return `The escalation ${pending.request.requestId} at ${instanceOf(pending.path)} must be answered first.`;
   }
   const kept = new Set(visits.filter(({ isKept }) => isKept).map(({ span }) => span));

@@ -17,14 +17,13 @@ export async function previewFlow(run: RunView<FlowEntry>, loaded: LockedFlow, o
   const progress = progressOf(run);
   const flow = run.segment.edited ? loaded : await storedFlow(store, progress.rootHash);
   checkStepNames(flow, run.segment);
-  let isLapsed = false;
-  // A resume begins by logging the decisions that are waiting in the mailbox.
+
+  // A resume begins by logging the answers that are waiting in the mailbox.
   for (const mail of (await store.mail(run.id)).map(readMail)) {
     const event = mail.type === "answer" && responseTo(progress.pending, mail);
     if (event) progress.apply(toFlowEvent(run.id, { position: run.history.length, atMs: mail.atMs, event }));
-    isLapsed ||= mail.type === "deadline" && mail.request === progress.pending?.request.requestId;
   }
-  return toPreview(run.id, await align({ run, progress, flow, options, isLapsed }));
+  return toPreview(run.id, await align({ run, progress, flow, options }));
 }
 
 export function toPreview(runId: string, alignment: Alignment): Preview {

@@ -87,6 +87,8 @@ class Judge {
     if (!span || span.order < since) return this.#skip(place, step, "it has not run");
     if (!hasSameEffect(step, span)) return this.#skip(place, step, "what it does has changed");
     const before = span.judged?.verdict;
+    const isUnfinished = span.exit?.state !== "judged" && !before && !span.begun;
+    if (isUnfinished) return this.#skip(place, step, "it has not finished");
     const after = await this.#verdict(place, step, span);
     if (typeof after === "string") this.findings.skipped.push({ place: placeOf(instance), reason: after });
     const verdict = typeof after === "string" ? before : after;

@@ -58,8 +58,8 @@ export async function drive(
 
 async function acceptEdit(log: FlowLog, flow: LockedFlow, options: FlowOptions): Promise<Alignment> {
   const { run, progress } = log;
-  const isLapsed = progress.pending !== undefined && hasLapsed(log, progress.pending);
-  const alignment = await align({ run, progress, flow, options, isLapsed });
+
+  const alignment = await align({ run, progress, flow, options });
   const preview = toPreview(run.id, alignment);
   if (preview.outcome === "compatible") return alignment;
   if (progress.finished) await run.finish([]);
