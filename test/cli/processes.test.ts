@@ -58,6 +58,15 @@ describe.concurrent("after SIGKILL", () => {
   });
 });
 
+test("the same run command carries a killed run on, under the supervision that it now asks for", async () => {
+  const sh = workspace(storeUnderTest());
+  await killedAt(sh, "prepare", "write");
+  const again = ["run", WORKFLOWS, "--name", "pay", "--id", "r", "--input", '"write"'];
+  const { json } = await sh.keelson(...again, "--supervise", "mutating", "--json");
+  expect(json.requests).toMatchObject([{ kind: "approval", details: { tool: "charge" } }]);
+  expect(effects(sh)).toEqual([]);
+});
+
 test("Ctrl-C lets the write in flight finish, starts nothing new and leaves the run resumable", async () => {
   const sh = workspace(storeUnderTest());
   const { child, seen, done, release } = await heldAt(sh, "before");

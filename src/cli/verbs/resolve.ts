@@ -35,6 +35,9 @@ export const verb: Verb<[string], Flags> = {
     const engine = await cli.read();
     const run = engine.run(id);
     const before = await run.state();
+    if (before.kind !== "flow" && (flags.stopAt ?? flags.stopAfter) !== undefined) {
+      throw usageError(`Run ${id} is not a flow, so it has no steps to stop at.`, "Use --supervise mutating.");
+    }
     const request = pickRequest(cli, before, flags.request, "doubt");
     const resolution = retry ? { retry } : error === undefined ? { output } : { error };
     await run.resolve(request, resolution, { actor: actorOf(flags) });

@@ -94,7 +94,12 @@ async function withDefinition(
   }
   const options = { ...choices, definition: file === undefined ? undefined : loaded.definition };
   if (flags.preview) {
-    return showPreview(cli, await (await cli.read({ definitions, ...settings })).run(id).preview(options), file);
+    return showPreview(
+      cli,
+      await (await cli.read({ definitions, ...settings })).run(id).preview(options),
+      file,
+      flags.forceReexecute,
+    );
   }
   const answer =
     value === undefined ? undefined : { request: pickRequest(cli, state, flags.request), value, actor: actorOf(flags) };
@@ -103,7 +108,7 @@ async function withDefinition(
     await engine.run(id).continue({ ...options, answer, ...(source && { source }) });
   } catch (error) {
     if (!isKeelsonError(error) || error.details?.preview === undefined || cli.output.json) throw error;
-    showPreview(cli, error.details.preview as Preview, file);
+    showPreview(cli, error.details.preview as Preview, file, flags.forceReexecute);
     throw error;
   }
   if (state.status === "running" && !flags.quiet) cli.output.note(`Another process is running ${id}. Following it.`);

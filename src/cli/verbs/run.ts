@@ -1,15 +1,18 @@
 import { InvalidArgumentError, Option } from "commander";
 import type { Budget } from "../../agent/budget.ts";
+import type { Engine } from "../../engine/engine.ts";
+import type { RunState } from "../../engine/state.ts";
 import type { Definition } from "../../kernel/definition.ts";
 import { toMs } from "../../kernel/duration.ts";
-import { KeelsonError } from "../../log/errors.ts";
+import { isKeelsonError, KeelsonError } from "../../log/errors.ts";
 import { nearest } from "../../log/suggest.ts";
+import { hasEnded } from "../../store/rows.ts";
 import { drive } from "../drive.ts";
 import { jsonArgument } from "../json-argument.ts";
 import { type LoadedFile, loadFile, RUN_OPTIONS } from "../load/files.ts";
 import { MOVE_OPTIONS, type MoveFlags } from "../move-on.ts";
 import { showOutcome } from "../outcome.ts";
-import { SEGMENT_OPTIONS, segmentOf } from "../segment-options.ts";
+import { SEGMENT_OPTIONS, segmentOf, segmentWords } from "../segment-options.ts";
 import { EXIT, keyValues, repeatable, usageError, type Verb, wholeNumber } from "../verb.ts";
 
 interface Flags extends MoveFlags {
@@ -56,28 +59,33 @@ export const verb: Verb<[string], Flags> = {
     const definition = choose(file, loaded, flags.name);
     checkBreakpoints(definition, flags);
     const input = loaded.input ? loaded.input(given) : given;
-    const engine = await cli.open({
-      definitions: loaded.definitions,
-      ...loaded.settings,
-      recover: !detach && "started",
-    });
-    const earlier =
-      id === undefined
-        ? undefined
-        : await engine
-            .run(id)
-            .state()
-            .catch(() => undefined);
-    const run = await engine.start(definition, input, { ...options, source: loaded.source });
+    const setup = { definitions: loaded.definitions, ...loaded.settings };
+    const engine = await cli.open({ ...setup, recover: !detach && "started" });
+    const earlier = await stateOf(engine, id);
+    // A start does nothing to a run that exists, so the choices reach it through `continue`, before anything drives it.
+    const hasChoices =
+      earlier && !detach && !hasEnded(earlier.status) && !earlier.blocked && segmentWords(flags).length > 0;
+    const starter = hasChoices ? await cli.read(setup) : engine;
+    const run = await starter.start(definition, input, { ...options, source: loaded.source });
+    if (hasChoices) await engine.run(run.id).continue(segmentOf(flags));
     if (detach) {
       showOutcome(cli, await run.state());
       return EXIT.ok;
     }
-    if (!flags.quiet)
-      cli.output.note(`Run ${run.id}: ${definition.kind} ${definition.name}${earlier ? ", already started" : ""}`);
+    const heading = `Run ${run.id}: ${definition.kind} ${definition.name}`;
+    if (!flags.quiet) cli.output.note(earlier ? `${heading}, already started` : heading);
     return drive(cli, engine, run.id, { ...flags, from: earlier?.length });
   },
 };
+
+async function stateOf(engine: Engine, id: string | undefined): Promise<RunState | undefined> {
+  try {
+    return id === undefined ? undefined : await engine.run(id).state();
+  } catch (error) {
+    if (isKeelsonError(error, "unknown_run")) return undefined;
+    throw error;
+  }
+}
 
 function dollars(text: string): number {
   if (!/^\$?(\d{1,9}(\.\d*)?|\.\d+)$/.test(text)) throw new InvalidArgumentError("Give dollars, such as 0.50.");
