@@ -1,5 +1,6 @@
 import { z } from "@hono/zod-openapi";
 import type { Engine } from "../../engine/engine.ts";
+import { findRun } from "../../engine/find-run.ts";
 import { followRun, readPages } from "../../engine/follow.ts";
 import { buildReport } from "../../flow/report/build.ts";
 import { storedFlow } from "../../flow/run/stored.ts";
@@ -69,7 +70,7 @@ export function logRoutes(api: Api): void {
     "GET /runs/{id}/replay",
     { name: "replayRun", summary: "The state folded from the log; nothing runs", returns: anyObject },
     async ({ id }) => {
-      const { kind } = await engine.run(id).state();
+      const { kind } = await findRun(engine.kernel, id);
       if (kind === "flow") return { ...foldCheckpoint(await decodeLog(engine, id, decodeFlowEvent)) };
       return jsonResponse(encodeAgentState(foldAgentLog(await decodeLog(engine, id, decodeAgentEnvelope))));
     },
@@ -79,7 +80,7 @@ export function logRoutes(api: Api): void {
     "GET /runs/{id}/graph",
     { name: "getGraphProgress", summary: "Where a graph run stands, node by node", returns: anyObject },
     async ({ id }) => {
-      const { kind } = await engine.run(id).state();
+      const { kind } = await findRun(engine.kernel, id);
       if (kind !== "graph") throw notOfKind("graph", id, kind);
       return projectGraph(await decodeLog(engine, id, decodeAgentEnvelope));
     },
@@ -107,7 +108,7 @@ function positionAfter(request: Request): number | undefined {
 
 /** A reader that is ahead of the log has seen another log, and waiting for it would hide that. */
 async function checkPosition(engine: Engine, runId: string, position: number): Promise<number> {
-  const { length } = await engine.run(runId).state();
+  const { length } = await findRun(engine.kernel, runId);
   if (position <= length) return position;
   throw new KeelsonError("invalid_cursor", {
     message: `Run ${runId} has ${length} events, so it cannot be read from position ${position}.`,
