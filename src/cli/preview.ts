@@ -18,9 +18,9 @@ const LONGEST_PLACE = 100;
 const LONGEST_STRETCH = 12;
 const STRETCH_END = 3;
 
-/** The one rendering of a preview, for every kind of run. Gives the exit code. */
-export function showPreview(cli: Cli, preview: Preview, file: string | undefined): number {
-  cli.output.result(preview, describePreview(cli, preview, file));
+/** The one rendering of a preview, for every kind of run. `forced` is `--force-reexecute`. Gives the exit code. */
+export function showPreview(cli: Cli, preview: Preview, file: string | undefined, forced: string[] = []): number {
+  cli.output.result(preview, describePreview(cli, preview, file, forced));
   return isSafe(preview) ? EXIT.ok : EXIT.failed;
 }
 
@@ -48,10 +48,10 @@ function isSafe({ outcome }: Preview): boolean {
   return outcome === "compatible";
 }
 
-function describePreview(cli: Cli, preview: Preview, file: string | undefined): Line[] {
+function describePreview(cli: Cli, preview: Preview, file: string | undefined, forced: string[] = []): Line[] {
   const { runId, outcome, summary, steps, resumeAt, repeats, fork } = preview;
   const { word, tone } = OUTCOMES[outcome];
-  const moves = movesAfter(cli, preview, file);
+  const moves = movesAfter(cli, preview, file, forced);
   return [
     { text: `Run ${runId}: ${word}`, tone },
     summary,
@@ -95,8 +95,8 @@ function indent(lines: string[]): string[] {
   return lines.map((line) => `  ${line}`);
 }
 
-function movesAfter(cli: Cli, preview: Preview, file: string | undefined): Move[] {
-  const { runId, outcome, repeats, fork, resumeAt } = preview;
+function movesAfter(cli: Cli, preview: Preview, file: string | undefined, forced: string[]): Move[] {
+  const { runId, outcome, steps, repeats, fork, resumeAt } = preview;
   const args = file === undefined ? [runId] : [runId, file];
   if (fork) {
     return [
@@ -104,9 +104,13 @@ function movesAfter(cli: Cli, preview: Preview, file: string | undefined): Move[
       { command: cli.commandOn("abandon", [runId]), when: "then, so that only the fork goes on" },
     ];
   }
-  if (outcome === "stranded" || (outcome === "compatible" && resumeAt === undefined)) return [];
+  const changesNothing = resumeAt === undefined && steps.every(({ fate }) => fate === "kept");
+  if (outcome === "stranded" || changesNothing) return [];
+  const forcing = forced.flatMap((step) => ["--force-reexecute", step]);
   const named = consentsOf(repeats).flatMap((consent) => ["--allow-mutating-reexec", consent]);
-  return [{ command: cli.commandOn("resume", args, ...named), when: named.length > 0 ? TO_REPEAT : "to do this" }];
+  return [
+    { command: cli.commandOn("resume", args, ...forcing, ...named), when: named.length > 0 ? TO_REPEAT : "to do this" },
+  ];
 }
 
 const TO_REPEAT = "only if each of these may happen a second time";

@@ -16,11 +16,11 @@ export type GraphNode =
 type Named = { id: string; name?: string };
 type Typed = { input_schema?: Json; output_schema?: Json };
 
-export type AgentNode = Named & Typed & { agent_hash: string };
+type AgentNode = Named & Typed & { agent_hash: string };
 export type ToolNode = Named & Typed & { tool: string; input?: Record<string, string> };
 export type GateNode = Named & { prompt?: string; approval_schema: Json };
 export type BranchNode = Named & { on?: string; agent_hash?: string; cases: BranchCase[] };
-export type BranchCase = { name: string; when: { kind: "expression"; value: string } | { kind: "model_decision" } };
+type BranchCase = { name: string; when: { kind: "expression"; value: string } | { kind: "model_decision" } };
 
 export type MapNode = Named & {
   over: string;

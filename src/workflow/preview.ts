@@ -1,7 +1,7 @@
 import type { Divergence, Preview, PreviewStep } from "../kernel/preview.ts";
-import type { RunView } from "../kernel/run-view.ts";
+import { RunView, readHistory } from "../kernel/run-view.ts";
 import type { AgentEvent } from "../log/agent/events.ts";
-import { hasEnded } from "../store/rows.ts";
+import { hasEnded, UNFINISHED_STATUSES } from "../store/rows.ts";
 import { forkBefore } from "./fork-point.ts";
 import type { AgentEntry } from "./recording.ts";
 import { findRepeats, toRepeat } from "./repeats.ts";
@@ -18,10 +18,12 @@ export async function compatible(run: RunView<AgentEvent>, next: AgentEvent | un
       summary: `The definition matches the whole log. The run is ${row.status}, so nothing would run.`,
     };
   }
-  const open = steps.find(({ reason }) => reason !== undefined);
-  const resumeAt = next ? describeCommand(next) : open?.place;
+  const strandedBelow = await previewChildren(run);
+  if (strandedBelow) return strandedBelow;
+  const open = steps.find(({ reason }) => reason !== undefined) ?? steps.at(-1);
+  const resumeAt = next ? describeCommand(next) : (open?.place ?? "its start");
   const summary = "Everything recorded is kept, and no finished call runs again.";
-  return { ...report, summary, ...(resumeAt !== undefined && { resumeAt }) };
+  return { ...report, summary, resumeAt };
 }
 
 /** The report of a replay that left the log, with the fork that gets past that and the writes it would repeat. */
@@ -44,6 +46,30 @@ export async function stranded(run: RunView<AgentEvent>, divergence: Divergence)
     divergence,
     fork,
   };
+}
+
+/** A run whose unfinished child cannot go on is stranded where it started that child. */
+async function previewChildren(run: RunView<AgentEvent>): Promise<Preview | undefined> {
+  // The kernel also replays a parent just to learn of its children's definitions, and then makes no such choice.
+  if (run.segment.edited === undefined) return undefined;
+  const { services, history } = run;
+  const starts = new Map(
+    history.flatMap(({ event: { payload }, position }) =>
+      "child_run" in payload ? [[payload.child_run, position]] : [],
+    ),
+  );
+  const unfinished = { parentId: run.id, statuses: UNFINISHED_STATUSES, oldestFirst: true };
+  for (const row of await services.store.runs({ ...unfinished, limit: Number.MAX_SAFE_INTEGER })) {
+    const driver = services.registry.find(row)?.driver;
+    const position = starts.get(row.id);
+    if (driver === undefined || position === undefined) continue;
+    const log = await readHistory(services.store, row, driver.vocabulary);
+    const { divergence, summary } = await driver.preview(new RunView(services, row, log, { edited: false }));
+    if (divergence === undefined) continue;
+    const report = await stranded(run, { ...divergence, position });
+    return { ...report, summary: `Its child run ${row.id} is stranded. ${summary}` };
+  }
+  return undefined;
 }
 
 /** A map's own event stands for its children, and a node's entry for its exit. */

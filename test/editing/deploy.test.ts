@@ -217,7 +217,16 @@ describe("the check of unfinished runs", () => {
     };
     const definition = version(2);
     const { engine } = await (await parked(version(1))).reader(definition);
-    expect((await engine.checkRuns(definition)).map(({ outcome }) => outcome)).toEqual(["compatible", "stranded"]);
+    const divergence = { position: 1, recorded: "write pay(1)", requested: "write pay(2)" };
+    expect(await engine.checkRuns(definition)).toMatchObject([
+      {
+        runId: "origin",
+        summary: expect.stringContaining("Its child run"),
+        fork: { position: 1 },
+        repeats: [{ consent: "1" }],
+      },
+      { outcome: "stranded", divergence },
+    ]);
   });
 
   it("strands the runs of a version that is no longer loaded", async () => {

@@ -1,7 +1,7 @@
 import { workflow } from "keelson";
 import { describe, expect, it, vi } from "vitest";
 import { z } from "zod";
-import { gate, world } from "../support/engine.ts";
+import { crashTest, gate, world } from "../support/engine.ts";
 import { answer, call, chain, fail, GATE, mapOf, spy, started, transcript, write } from "./support.ts";
 
 const over = (body, fields) => chain("g", { each: mapOf("body", fields) }, { body });
@@ -111,6 +111,25 @@ describe("a map", () => {
     await answer(run, "a");
     await answer(run, "c");
     expect(await run.result()).toEqual(["a", "b", "c"]);
+  });
+
+  it("takes up its window after a crash, with results that were waiting to be joined", async () => {
+    const { engine, open, kill, body, finish } = await held(range(5), { concurrency: 2 });
+    await finish(1);
+    await until(() => body.inputs.length === 3);
+    await kill(engine);
+    const run = (await open({ definitions: [over(call(body), { concurrency: 2 })] })).run("origin");
+    for (const item of [2, 0, 3, 4]) await finish(item);
+    expect(await run.result()).toEqual([0, 10, 20, 30, 40]);
+    expect(body.inputs.toSorted()).toEqual([0, 0, 1, 2, 2, 3, 4]);
+  });
+
+  it("fails at the same item wherever it crashes", async () => {
+    const pay = write("pay", (item) => (item === 1 ? fail("no") : item));
+    const report = await crashTest(over(call(pay), { concurrency: 1 }), { input: range(3) });
+    expect(report.problems).toEqual([]);
+    expect(report.baseline.reason).toContain("item 1");
+    expect(pay.inputs).not.toContain(2);
   });
 
   it("gives every call of every run a key of its own", async () => {
