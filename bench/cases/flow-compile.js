@@ -1,7 +1,7 @@
 // Compiles a 500-step flow whose steps all differ, each with arguments, a schema of its own and an assertion.
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { compileFlow, http } from "../../dist/flow.js";
+import { compileFlow, http } from "keelson/flow";
 
 const STEPS = 500;
 const TARGET_MS = 500;

@@ -5,7 +5,7 @@ import { createServer, type IncomingMessage } from "node:http";
 import type { AddressInfo } from "node:net";
 import { text } from "node:stream/consumers";
 
-export type Order = { id: number; reference: string; user: string; items: string[] };
+type Order = { id: number; reference: string; user: string; items: string[] };
 type Session = { user: string; cart: string[] };
 type Reply = { status: number; headers: Record<string, string>; body?: string };
 

@@ -55,7 +55,7 @@ export type FlowIR = {
 };
 
 export type ParamDecl = { name: string; schema: JsonSchema; required: boolean; default?: Json };
-export type OutputDecl = { name: string; schema: JsonSchema; from: Expr };
+type OutputDecl = { name: string; schema: JsonSchema; from: Expr };
 
 export type Step = ActionStep | AssertStep | CallStep | HumanStep | IfStep | ForeachStep | LetStep;
 
@@ -127,11 +127,11 @@ export type HumanStep = StepBase & {
   onTimeout: "unknown";
 };
 
-export type IfStep = StepBase & { kind: "if"; cond: Expr; then: Step[]; else?: Step[] };
-export type ForeachStep = StepBase & { kind: "foreach"; items: Expr; as: string; body: Step[] };
+type IfStep = StepBase & { kind: "if"; cond: Expr; then: Step[]; else?: Step[] };
+type ForeachStep = StepBase & { kind: "foreach"; items: Expr; as: string; body: Step[] };
 
 /** A binding cannot read another binding of the same step. */
-export type LetStep = StepBase & { kind: "let"; bindings: ExprMap };
+type LetStep = StepBase & { kind: "let"; bindings: ExprMap };
 
 export type Assertion = {
   assertId: string;

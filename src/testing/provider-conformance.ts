@@ -13,7 +13,7 @@ import type { ActionOutcome, AssetRef, Observation } from "../log/flow/events.ts
 import { sha256Hex } from "../log/json/canonical.ts";
 import type { Json, JsonObject } from "../log/json/value.ts";
 
-export type SampleCall = { action: string; args?: JsonObject };
+type SampleCall = { action: string; args?: JsonObject };
 
 /** Calls that the suite may make on your target. A check whose sample is missing is skipped. */
 export interface ProviderSamples {

@@ -9,7 +9,7 @@ export const YAML_LIMITS = { bytes: 1024 * 1024, depth: 64, nodes: 65_536, expan
 export type YamlPath = readonly (string | number)[];
 
 /** Lines and columns count from 1, and the end is exclusive. */
-export type Span = { startLine: number; startCol: number; endLine: number; endCol: number };
+type Span = { startLine: number; startCol: number; endLine: number; endCol: number };
 
 export interface YamlFile {
   value: Json;

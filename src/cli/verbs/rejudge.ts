@@ -1,10 +1,10 @@
 import { type Rejudgment, rejudge } from "../../flow/align/rejudge.ts";
 import { storedFlow } from "../../flow/run/stored.ts";
+import { hasEnded } from "../../store/rows.ts";
 import { FLOW_OPTIONS, type FlowFlags } from "../load/flow.ts";
 import { accessOf, setUp } from "../load/flow-access.ts";
 import { readFlow } from "../load/flow-file.ts";
 import { flowEvents, flowState } from "../load/flow-run.ts";
-import type { Line } from "../output.ts";
 import { count, table } from "../text.ts";
 import { EXIT, type Verb } from "../verb.ts";
 
@@ -23,24 +23,31 @@ export const verb: Verb<[string, string], FlowFlags> = {
     const { lockfiles } = await storedFlow(engine, state.definition);
     const edited = await readFlow(path, { providers, lockfiles, lockfile: flags.lockfile, offline: true });
     const result = await rejudge(await flowEvents(engine, id), edited, { blobs: engine, vision });
-    const next =
-      result.changes.length > 0
-        ? [`To see what resuming with it would do: ${cli.command("resume", id, path, "--preview")}`]
-        : [];
-    cli.output.result(result, [...describe(result), "Nothing was stored.", ...next]);
+    const isOver = hasEnded(state.status);
+    const lines = [
+      ...describe(result),
+      `${isOver ? describeOutcome(result) : `Run ${id} has not ended.`} Nothing was stored.`,
+    ];
+    if (result.changes.length > 0)
+      lines.push(`To see what resuming would do: ${cli.command("resume", id, path, "--preview")}`);
+    cli.output.result(result, lines);
+    if (!isOver && result.after !== "fail") return EXIT.parked;
     return result.after ? EXIT_FOR[result.after] : EXIT.ok;
   },
 };
 
-function describe({ runId, before, after, changes, unchanged, skipped }: Rejudgment): Line[] {
-  const name = (status: string | null): string => status ?? "unverified";
+function describe({ changes, unchanged, skipped }: Rejudgment): string[] {
   const rows = [
-    ...changes.map((change) => [`${name(change.before)} → ${name(change.after)}`, change.place, change.summary]),
+    ...changes.map(({ before, after, place, summary }) => [`${nameOf(before)} → ${nameOf(after)}`, place, summary]),
     ...skipped.map(({ place, reason }) => ["not judged", place, reason]),
   ];
-  const outcome = before === after ? `stays ${name(after)}` : `goes from ${name(before)} to ${name(after)}`;
-  return [
-    ...table(rows),
-    `${count(changes.length, "verdict")} would change, ${unchanged} would not. Run ${runId} ${outcome}.`,
-  ];
+  return [...table(rows), `${count(changes.length, "verdict")} would change; ${count(unchanged, "step")} would not.`];
+}
+
+function describeOutcome({ runId, before, after }: Rejudgment): string {
+  return `Run ${runId} would ${before === after ? "stay" : `go from ${nameOf(before)} to`} ${nameOf(after)}.`;
+}
+
+function nameOf(status: Rejudgment["after"]): string {
+  return status ?? "unverified";
 }

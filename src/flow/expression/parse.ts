@@ -63,7 +63,7 @@ export function membersOf(expr: Expr): [string, Expr][] | undefined {
   return pairs(expr.args).map(([key, value]) => [isLiteral(key) ? String(key.lit) : "", value]);
 }
 
-export function isLiteral(expr: Expr): expr is { lit: Json } {
+function isLiteral(expr: Expr): expr is { lit: Json } {
   return "lit" in expr;
 }
 
