@@ -46,7 +46,7 @@ async function findProblem(store: Store, run: RunRow): Promise<{ code: string; m
 
 function staleField(run: RunRow, folded: Summary): "status" | "spend" | "list of requests" | undefined {
   if (run.owner !== null || run.route === IMPORTED) return undefined;
-  // Mail, a block and a child that has not begun are known only to the row.
+  // Mail and a block are known only to the row.
   const isOwnStatus = run.status === "queued" || run.epoch === 0 || readDetail(run).memo.blocked !== undefined;
   const mayDiffer = isOwnStatus && !hasEnded(run.status) && !hasEnded(folded.status);
   if (run.status !== folded.status && !mayDiffer) return "status";

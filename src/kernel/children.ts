@@ -14,8 +14,6 @@ export interface ChildStart {
   labels?: Record<string, string>;
   /** Laid over the settings that the child inherits. */
   settings?: JsonObject;
-  /** The child exists, but does not start until it gets mail. */
-  held?: boolean;
 }
 
 /** The same id every time that this run reaches this place. */
@@ -43,5 +41,5 @@ export function startChild(parent: OwnedRun, definition: Definition, child: Chil
   });
   parent.services.registry.learn(definition);
   parent.keepDocuments(definition);
-  parent.stage({ create: [child.held ? { ...run, status: "waiting", wakeAtMs: null } : run] });
+  parent.stage({ create: [run] });
 }

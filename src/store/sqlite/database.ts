@@ -60,6 +60,7 @@ export class Database {
   }
 
   close(): void {
+    this.statements.clear();
     if (this.connection.isOpen) this.connection.close();
   }
 
@@ -84,9 +85,18 @@ const FAULTS: Record<number, [code: string, what: string, hint: string]> = {
   26: ["store_foreign", "is not a SQLite database", "Name a Keelson store, or a new file. This one is unchanged."],
 };
 
+/** The binding leaves the number out of errors from `all`, so those go by SQLite's fixed texts. */
+const CODES: Record<string, number> = {
+  "database is locked": 5,
+  "disk I/O error": 10,
+  "database disk image is malformed": 11,
+  "database or disk is full": 13,
+};
+
 export function explain(error: unknown, path: string): unknown {
   if (isKeelsonError(error)) return error;
-  const fault = FAULTS[Number((error as { errcode?: number }).errcode) & 0xff];
+  const { errcode, code: origin, message } = error as { errcode?: number; code?: string; message?: string };
+  const fault = FAULTS[Number(errcode ?? (origin === "ERR_SQLITE_ERROR" && CODES[String(message)])) & 0xff];
   if (fault === undefined) return error;
   const [code, what, hint] = fault;
   return new KeelsonError(code, { message: `The store ${path} ${what} (${describeError(error)}).`, hint });
