@@ -33,9 +33,9 @@ const SUPPLIES = ["tools", "definitions"];
  *   edges: [["draft", "approve"], ["approve", "post"]],
  * });
  */
-export function graph<Id extends string, Input = unknown>(options: FromNodes<Input, Id>): Graph<Input>;
-export function graph<Input = unknown>(options: FromDocument<Input>): Graph<Input>;
-export function graph(options: FromNodes<unknown, string> | FromDocument<unknown>): Graph {
+export function graph<Id extends string, Input = unknown>(
+  options: FromNodes<Input, Id> | FromDocument<Input>,
+): Graph<Input> {
   const own = options && "document" in options ? ["document", ...SUPPLIES] : ["nodes", "edges"];
   refuseUnknownKeys("invalid_graph", "The argument of graph()", options, [...IDENTITY, ...own]);
   const { document, ...supplies } = "document" in options ? options : build(options.nodes, options.edges);

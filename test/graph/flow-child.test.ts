@@ -1,3 +1,5 @@
+import { agent } from "keelson";
+import { scriptedModel } from "keelson/testing";
 import { expect, it } from "vitest";
 import { bank, define, holds, pay, read } from "../flow/run-support.ts";
 import { call, chain, mapOf, started } from "./support.ts";
@@ -20,4 +22,14 @@ it("collects the verdicts of a map of flows, and a fork counts their mutations a
   ]);
   const { repeats } = await run.fork({ node: "each", dryRun: true });
   expect(repeats.map(({ write }) => write)).toEqual(["action pay at demo/pay", "action pay at demo/pay"]);
+});
+
+it("tells an agent the verdict of a flow that it has as a tool", async () => {
+  const calls = [5, 500].map((cents) => ({ tool: "demo", input: { cents } }));
+  const model = scriptedModel([{ calls }, ({ results }) => JSON.stringify(results)]);
+  const { state } = await started(agent({ name: "teller", model, tools: [await payout()] }), "pay");
+  expect(JSON.parse(state.output)).toMatchObject([
+    { isError: false, output: expect.stringContaining('"verdict":"pass"') },
+    { isError: true, output: expect.stringContaining("verdict fail") },
+  ]);
 });
