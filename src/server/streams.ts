@@ -44,9 +44,15 @@ export class Streams {
     return new Response(this.#body(guarded, ":\n\n"), { headers: { ...EVENT_HEADERS, ...headers } });
   }
 
-  /** A failure breaks the connection, so that a part is never taken for the whole. */
-  document(mediaType: string, source: Source): Response {
-    return new Response(this.#body(source), { headers: { "content-type": mediaType } });
+  /** A later failure breaks the connection, so that a part is never taken for the whole. */
+  async document(mediaType: string, chunks: AsyncGenerator<string>): Promise<Response> {
+    // The first chunk is read while a failure can still have a status code.
+    const first = await chunks.next();
+    async function* whole(): AsyncGenerator<string> {
+      if (!first.done) yield first.value;
+      yield* chunks;
+    }
+    return new Response(this.#body(whole), { headers: { "content-type": mediaType } });
   }
 
   /** Ends every event stream. Clients reconnect where they were. */

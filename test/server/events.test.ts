@@ -139,6 +139,19 @@ test("a position that the log does not have is refused, and the client does not 
   await expect(all(client.events("nobody"))).rejects.toMatchObject({ code: "unknown_run" });
 });
 
+test("a damaged log is an error with its cause, and never a shorter log", async () => {
+  const clock = testClock();
+  const store = await memoryStore(clock);
+  const engine = await open({ store, clock, onError: () => {} });
+  onTestFinished(() => engine.close().then(() => store.close()));
+  const run = await engine.start(echo, 1);
+  await run.result();
+  vi.spyOn(store, "entries").mockResolvedValue([]);
+  const { client } = mounted(engine);
+  await expect(client.log(run.id)).rejects.toMatchObject({ code: "chain_broken" });
+  await expect(all(client.events(run.id))).rejects.toMatchObject({ code: "chain_broken" });
+});
+
 test("an imported log with line breaks inside its events still has one line for each", async () => {
   const origin = await (await openEngine()).start(listener);
   await origin.wait({ until: "parked" });

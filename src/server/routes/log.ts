@@ -35,9 +35,7 @@ export function logRoutes(api: Api): void {
     },
     async ({ id, query }) => {
       const from = await checkPosition(engine, id, Number(query.from_seq ?? 0));
-      return streams.document("application/jsonl", async function* () {
-        for await (const texts of readPages(engine.kernel, id, from)) yield `${texts.map(oneLine).join("\n")}\n`;
-      });
+      return streams.document("application/jsonl", jsonLines(readPages(engine.kernel, id, from)));
     },
   );
 
@@ -114,6 +112,10 @@ async function checkPosition(engine: Engine, runId: string, position: number): P
     message: `Run ${runId} has ${length} events, so it cannot be read from position ${position}.`,
     hint: "Read it again from 0. The store may have been restored from a backup.",
   });
+}
+
+async function* jsonLines(pages: AsyncIterable<string[]>): AsyncGenerator<string> {
+  for await (const texts of pages) yield `${texts.map(oneLine).join("\n")}\n`;
 }
 
 /** An imported log keeps its layout. In JSON a line break can only be white space. */
