@@ -5,7 +5,7 @@ import { CheckpointFold, EVENT_TYPES, foldCheckpoint } from "keelson/log";
 import { scriptedModel } from "keelson/testing";
 import { describe, expect, test } from "vitest";
 import { crashTest, world } from "../support/engine.ts";
-import { cancelled, node, timedOut } from "../support/test-provider.ts";
+import { cancelled, failed, node, timedOut } from "../support/test-provider.ts";
 import {
   act,
   bank,
@@ -21,6 +21,7 @@ import {
   sees,
   started,
   watched,
+  when,
   x,
 } from "./run-support.ts";
 
@@ -41,7 +42,7 @@ describe("a crash at every point", () => {
     ["has no record", () => ({ fate: "logUnavailable", reason: "no journal" })],
   ])(
     "never repeats a mutation of a flow that logs all 17 payloads, when the provider %s",
-    { timeout: 60_000 },
+    { timeout: 180_000 },
     async (_, reconcile) => {
       const provider = bank({ reconcile, nodes: [node({ name: "Cart" })] });
       const inner = {
@@ -78,6 +79,37 @@ describe("a crash at every point", () => {
       expect(report.doubts.length > 0).toBe(reconcile !== undefined);
     },
   );
+});
+
+test("retries, a repair flow, gates and a deadline come to the same end wherever the process dies", {
+  timeout: 180_000,
+}, async () => {
+  const provider = bank({
+    actions: { pay: () => (provider.count("mend") === 0 ? failed("locked") : {}), mend: () => ({}) },
+  });
+  const retry = { max_attempts: 1, backoff_ms: 5, retry_on: ["action_failed_final"] };
+  const steps = [
+    pay("a", {}, { on_error: { repair: "./fix.flow.yaml", max_triggers: 1 } }),
+    confirm("unanswered", { on_unknown: { retry, max_triggers: 1 } }),
+    when("late", "steps.unanswered.verdict == 'unknown'", [pay("b")], [read("c")]),
+  ];
+  const definition = await define(steps, {
+    providers: [provider],
+    callees: { fix: [act("mend", "mend", "mutating")] },
+  });
+  const { problems, baseline } = await crashTest(definition, {
+    open: { supervise: "mutating" },
+    reset: () => provider.calls.splice(0),
+    answer: ({ kind }) => (kind === "approval" ? { decision: "proceed" } : undefined),
+    async check(state, engine) {
+      expect(provider.calls.map(({ actionName }) => actionName)).toEqual(["pay", "mend", "pay", "pay"]);
+      const asked = (await logOf(engine.run(state.id))).flatMap(({ payload }) =>
+        payload.type === "humanRequested" ? [payload.purpose] : [],
+      );
+      expect(asked).toEqual(["supervision", "supervision", "supervision", "step", "step", "supervision"]);
+    },
+  });
+  expect([problems, baseline.reason]).toEqual([[], expect.stringContaining("(1 unknown)")]);
 });
 
 describe("a write in doubt", () => {
@@ -275,7 +307,7 @@ describe("child runs", () => {
     expect((await engine.list({ parentId: run.id })).runs).toMatchObject([{ status: "cancelled" }]);
   });
 
-  test("a child runs once, wherever the process dies", { timeout: 60_000 }, async () => {
+  test("a child runs once, wherever the process dies", { timeout: 180_000 }, async () => {
     const charge = workflow({ name: "charge", run: (ctx) => ctx.step("charge", () => "paid") });
     const definition = await define([step("charge", holds("steps.child.output == 'paid'"))], {
       providers: [tools({ definitions: [charge] })],

@@ -95,7 +95,7 @@ export interface Span {
 }
 
 /** What outlives a span: it counts over every entry of one instance. */
-export interface InstanceHistory {
+interface InstanceHistory {
   attempts: { attempt: Attempt; span: Span }[];
   frames: number;
   triggers: Partial<Record<HandlerHook, number>>;

@@ -19,7 +19,7 @@ import type {
 } from "./events.ts";
 import { formatRunPath, instanceOf } from "./run-path.ts";
 
-export type AttemptRecord = {
+type AttemptRecord = {
   callId: string;
   outcome: ActionOutcome;
   chainIndex?: number;
@@ -41,9 +41,9 @@ export type StepRecord = {
   verdict?: Verdict;
 };
 
-export type Binding = { deviceId: string; sessionLineage: string[]; eventCursor?: EventCursor };
+type Binding = { deviceId: string; sessionLineage: string[]; eventCursor?: EventCursor };
 
-export type PendingHuman = {
+type PendingHuman = {
   runPath: RunPath;
   requestId: string;
   purpose: HumanPurpose;

@@ -20,7 +20,7 @@ export type Disposition = "retry" | "continue" | "abort" | "escalate" | "repair"
 export type HumanPurpose = "step" | "supervision";
 export type HumanMode = "confirm" | "judge" | "provideInput" | "repairWorld";
 export type SupervisePolicy = "mutating" | "all";
-export type ExitState = "judged" | "skipped" | "blocked" | "aborted";
+type ExitState = "judged" | "skipped" | "blocked" | "aborted";
 export type StepState =
   | "pending"
   | "ready"
@@ -71,7 +71,7 @@ export type ProviderStateSummary = {
 export type AlignmentClass = "reusable" | "judgeDirty" | "effectDirty" | "new" | "orphaned";
 export type ConfirmationCause = "orderInvalidated" | "mutatingReexec" | "positionalReplay" | "frontierUnknown";
 export type AlignmentEntry = { runPath: RunPath; stepId: string; class: AlignmentClass; reason?: string };
-export type Confirmation = { runPath: RunPath; stepId?: string; cause: ConfirmationCause; reason: string };
+type Confirmation = { runPath: RunPath; stepId?: string; cause: ConfirmationCause; reason: string };
 export type AlignmentReport = {
   entries: AlignmentEntry[];
   resumePoint?: RunPath;

@@ -9,7 +9,7 @@ export type EvidenceGap = { asset: AssetRef; reason: string };
 
 export type Viewport = { width: number; height: number; scaleFactor: number };
 export type ScreenshotOmission = "policy" | "protectedAction";
-export type UiSnapshotOmission = ScreenshotOmission | "driverUnsupported";
+type UiSnapshotOmission = ScreenshotOmission | "driverUnsupported";
 
 /** What a provider saw, with its bytes still on the provider's side. */
 export type Observation = {
@@ -37,14 +37,14 @@ export type ObservationRecord = {
 
 export type ActChannel = "dom" | "uiTree" | "coordinate";
 export type VerifyChannel = "dom" | "uiTree" | "vision";
-export type ExecutionContext = { contextKind: "native" | "web"; contextId: string; documentEpoch: number | string };
-export type FallbackReason = "semanticInteractionUnavailable" | "platformLimitation";
+type ExecutionContext = { contextKind: "native" | "web"; contextId: string; documentEpoch: number | string };
+type FallbackReason = "semanticInteractionUnavailable" | "platformLimitation";
 export type Execution =
   | { mode: "nativeSemantic" | "webSemantic"; context: ExecutionContext }
   | { mode: "coordinateFallback"; context: ExecutionContext; fallbackReason: FallbackReason };
 export type ExecutionMode = Execution["mode"];
 
-export type ActionResult = {
+type ActionResult = {
   callId: string;
   startedAtMs: number;
   finishedAtMs: number;
