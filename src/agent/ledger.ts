@@ -24,7 +24,7 @@ export type Ledger = {
 export type CallId = Pick<Bid, "runId" | "seq">;
 export type Verdict = { kind: "granted" } | { kind: "wait"; holder: string } | ({ kind: "ask" } & BudgetCrossing);
 
-export const NOTHING: Amount = { steps: 0, tokens: 0, cost_usd: 0 };
+const NOTHING: Amount = { steps: 0, tokens: 0, cost_usd: 0 };
 const DIMENSIONS = ["steps", "tokens", "cost_usd"] as const;
 // Sums of dollars are inexact: ten calls of $0.10 must fit in $1.
 const SLACK = 1e-9;

@@ -1,7 +1,7 @@
 import type { LanguageModelV4ToolCall, LanguageModelV4ToolResultOutput } from "@ai-sdk/provider";
 import { type Definition, isDefinition } from "../kernel/definition.ts";
 import { NotApplied } from "../kernel/effect-errors.ts";
-import type { EventOf, PayloadOf } from "../log/agent/events.ts";
+import type { AgentEvent, EventOf } from "../log/agent/events.ts";
 import { describeError, isKeelsonError } from "../log/errors.ts";
 import type { Json } from "../log/json/value.ts";
 import { fromWire, toWire } from "../log/value-codec.ts";
@@ -16,7 +16,6 @@ import type { ToolSpec } from "./spec.ts";
 
 export type Output = LanguageModelV4ToolResultOutput;
 type Ending = { output: Output } | { error: string; note?: string | undefined };
-type Intents = Map<string, PayloadOf<"ToolCallRequested">>;
 
 /** Runs the tool calls of an agent's turns. The spec says what was offered; what is deployed now carries it out. */
 export class TurnTools {
@@ -31,8 +30,7 @@ export class TurnTools {
 
   /** All calls run at once, and each gets exactly one result. It rejects only when the run is cancelled. */
   async run(calls: readonly LanguageModelV4ToolCall[], offered: readonly ToolSpec[]): Promise<Output[]> {
-    const intents = this.recordedIntents();
-    const endings = await Promise.all(calls.map((call) => this.runOne(call, offered, intents)));
+    const endings = await Promise.all(calls.map((call) => this.runOne(call, offered)));
     return endings.map((ending, at): Output => {
       const name = String(calls[at]?.toolName);
       if ("output" in ending) {
@@ -43,7 +41,7 @@ export class TurnTools {
     });
   }
 
-  private async runOne(call: LanguageModelV4ToolCall, offered: readonly ToolSpec[], intents: Intents): Promise<Ending> {
+  private async runOne(call: LanguageModelV4ToolCall, offered: readonly ToolSpec[]): Promise<Ending> {
     const { toolName, toolCallId } = call;
     const spec = offered.find(({ name }) => offeredName(name) === toolName);
     if (spec === undefined) {
@@ -59,14 +57,13 @@ export class TurnTools {
     } catch (error) {
       return { error: describeError(error) };
     }
-    const intent = intents.get(spec.name);
     const recorded = this.runtime.peek();
     const wasChild = recorded?.kind === "ChildStarted" && recorded.payload.tool_call_id === toolCallId;
     if (wasChild) return endingOf(spec.name, await this.rejoin(recorded, deployed));
     const refusal = recordedRefusal(this.runtime, toolCallId);
     if (refusal !== undefined) return { error: refusal };
-    if (isDefinition(deployed) && intent === undefined) return this.runDefinition(deployed, input, toolCallId);
-    const tool = asRecorded(isDefinition(deployed) ? withdrawn(spec) : deployed, intent);
+    if (isDefinition(deployed) && !isAbout(recorded, spec.name)) return this.runDefinition(deployed, input, toolCallId);
+    const tool = isDefinition(deployed) ? withdrawn(spec) : deployed;
     const result = await callForModel(this.runtime, tool, input, { toolCallId });
     const note = describeEdit(result, input);
     if (result.status === "completed") return { output: toolOutput(fromWire(result.output), note) };
@@ -96,18 +93,6 @@ export class TurnTools {
       (operation) => childBehaviour(runtime, operation),
     );
   }
-
-  /** What the log has for this turn, by tool. */
-  private recordedIntents(): Intents {
-    const intents: Intents = new Map();
-    const { history } = this.runtime.view;
-    for (let at = this.runtime.recording.nextCommand?.position ?? history.length; at < history.length; at++) {
-      const event = history[at]?.event;
-      if (event?.kind === "ModelCallRequested") break;
-      if (event?.kind === "ToolCallRequested") intents.set(event.payload.tool, event.payload);
-    }
-    return intents;
-  }
 }
 
 function endingOf(name: string, result: ChildResult): Ending {
@@ -119,11 +104,9 @@ function endingOf(name: string, result: ChildResult): Ending {
   }
 }
 
-/** A call that is in the log keeps the effect and the kind of key that it was made with. */
-function asRecorded(tool: Tool, intent: PayloadOf<"ToolCallRequested"> | undefined): Tool {
-  if (intent === undefined) return tool;
-  const hadKey = intent.idempotency_key?.startsWith(`${tool.name}:`) === true;
-  return { ...tool, effect: intent.effect, idempotencyKey: hadKey ? tool.idempotencyKey : undefined };
+function isAbout(event: AgentEvent | undefined, tool: string): boolean {
+  if (event?.kind === "Suspended") return event.payload.approval?.tool === tool;
+  return event?.kind === "ToolCallRequested" && event.payload.tool === tool;
 }
 
 function withdrawn({ name, effect }: ToolSpec): Tool {

@@ -10,7 +10,7 @@ import type { Store } from "../store/store.ts";
 import { hasSucceeded, resultFromJson } from "../workflow/child.ts";
 import { readFailure } from "../workflow/tool-output.ts";
 import { agentVocabulary } from "../workflow/vocabulary.ts";
-import { findRun } from "./find-run.ts";
+import { findRun, IMPORTED } from "./find-run.ts";
 
 export interface TokenOptions {
   /** That of the last part that was seen. Default: the start of the run. */
@@ -47,7 +47,7 @@ export async function* readTokens(
       const run = await findRun(kernel, runId);
       if (run.vocabulary !== agentVocabulary.name) return;
       yield* reader.read(run);
-      if (!follow || hasEnded(run.status) || signal?.aborted) return;
+      if (!follow || hasEnded(run.status) || run.route === IMPORTED || signal?.aborted) return;
       await Promise.race(subscriptions.map((subscription) => subscription.next()));
     }
   } finally {

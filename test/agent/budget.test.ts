@@ -1,6 +1,6 @@
 import { agent, tool, workflow } from "keelson";
 import { scriptedModel } from "keelson/testing";
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { gate, openEngine, world } from "../support/engine.ts";
 import { hang, PRICING, payloadsOf, until } from "./support.ts";
 
@@ -116,14 +116,11 @@ describe("a budget over a run tree", () => {
   });
 
   test("refuses a model with no price before calling it", async () => {
-    let calls = 0;
-    const parent = fanOut(
-      worker(() => (calls++, reply), {}),
-      1,
-    );
+    const respond = vi.fn(() => reply);
+    const parent = fanOut(worker(respond, {}), 1);
     const run = await (await openEngine()).start(parent, null, { budget: { costUsd: 1 } });
     await expect(run.result()).rejects.toMatchObject({ code: "unpriced_model" });
-    expect(calls).toBe(0);
+    expect(respond).not.toHaveBeenCalled();
   });
 
   test("asks through another child when the one that asked is cancelled", async () => {

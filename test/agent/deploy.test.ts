@@ -105,3 +105,20 @@ test("a refused answer is worded the same after the output schema has changed", 
   await run.resume(id, { approved: true });
   expect(await run.wait()).toMatchObject({ status: "completed", output: { cents: 5 } });
 });
+
+test.each([
+  ["kept", "cents", "cents"],
+  ["added", undefined, "cents"],
+  ["removed", "cents", undefined],
+])("finished calls replay with a cross-run key that a deploy has %s", async (_name, before, after) => {
+  const puts = { calls: [{ cents: 5 }, {}].map((input) => ({ tool: "put", input })) };
+  const script = scriptedModel([puts, { calls: [{ tool: "refund", input: { cents: 5 } }] }, "done"]);
+  const define = (idempotencyKey) => {
+    const put = tool({ name: "put", effect: "idempotent", idempotencyKey, execute: () => "ok" });
+    return agent({ name: "a", model: script, tools: [put, refundTool({ approval: true }).refund] });
+  };
+  const engine = await (await world()).open();
+  const run = await engine.start(define(before), "go");
+  await run.wait();
+  expect((await run.preview({ definition: define(after) })).outcome).toBe("compatible");
+});

@@ -1,6 +1,6 @@
 import { agent, NotApplied, tool, workflow } from "keelson";
 import { scriptedModel } from "keelson/testing";
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import * as z from "zod";
 import { crashTest, gate, kindsOf, openEngine, world } from "../support/engine.ts";
 import { hang, payloadsOf, refundTool, until } from "./support.ts";
@@ -39,7 +39,7 @@ test("a list of chat messages opens the conversation", async () => {
 
 test("the calls of a turn run at once, and the model reads their results in its own order", async () => {
   const second = gate();
-  const execute = async ({ cents }) => (cents === 1 ? second.opened.then(() => "first") : (second.open(), "second"));
+  const execute = async ({ cents }) => (cents === 1 ? second.opened.then(() => "first") : (second.open() ?? "second"));
   const model = scriptedModel([refunds(1, 2), results]);
   const run = await (await openEngine()).start(
     agent({ name: "a", model, tools: [refundTool({ execute }).refund] }),
@@ -103,11 +103,11 @@ describe("approvals", () => {
     ["may have happened needs a person", new Error("Bad gateway"), "suspended", 1],
     ["certainly did not happen needs nobody", new NotApplied("Declined", { retry: false }), "completed", 2],
   ])("repeating a write that %s", async (_name, error, status, times) => {
-    let sent = 0;
-    const { refund } = refundTool({ execute: () => (sent++, Promise.reject(error)) });
+    const execute = vi.fn(() => Promise.reject(error));
+    const { refund } = refundTool({ execute });
     const model = scriptedModel([refunds(5), refunds(5), results]);
     const run = await (await openEngine()).start(agent({ name: "a", model, tools: [refund] }), "go");
-    expect([(await run.wait()).status, sent]).toEqual([status, times]);
+    expect([(await run.wait()).status, execute.mock.calls.length]).toEqual([status, times]);
   });
 
   test.each([
@@ -126,16 +126,17 @@ describe("approvals", () => {
 describe("structured output", () => {
   test("only a lone answer that fits ends the loop", async () => {
     const { refund, sent } = refundTool();
-    let told;
+    const last = vi.fn(() => answer({ cents: 5 }));
     const model = scriptedModel([
       "I think it is 5.",
       answer({ cents: "five" }),
       { calls: [...answer({ cents: 5 }).calls, ...refunds(5).calls] },
-      (turn) => ((told = turn), answer({ cents: 5 })),
+      last,
     ]);
     const outputSchema = z.object({ cents: z.int().transform(BigInt) });
     const run = await (await openEngine()).start(agent({ name: "a", model, tools: [refund], outputSchema }), "go");
     expect(await run.result()).toEqual({ cents: 5n });
+    const [[told]] = last.mock.calls;
     expect(told.request.toolChoice).toEqual({ type: "required" });
     expect(told.input).toContain("keelson_answer");
     expect(results(told)).toMatch(/does not fit: cents.* \| .*alone.* \| {"refunded":5}/);
@@ -185,14 +186,14 @@ test("a long error is cut for the model, and a repeated one is only named", asyn
 });
 
 test("a cancel from another process aborts a model call, which is charged an estimate", async () => {
-  let signal;
-  const model = scriptedModel((turn) => ((signal = turn.request.abortSignal), hang(turn)));
+  const respond = vi.fn(hang);
+  const model = scriptedModel(respond);
   const place = await world();
   const run = await (await place.open()).start(agent({ name: "a", model }), "go");
-  await until(() => signal);
+  const [{ request }] = await until(() => respond.mock.calls[0]);
   await (await place.open({ recover: false })).run(run.id).cancel();
   expect((await run.wait()).status).toBe("cancelled");
-  expect(signal.aborted).toBe(true);
+  expect(request.abortSignal.aborted).toBe(true);
   expect(await payloadsOf(run, "ModelCallFailed")).toMatchObject([{ estimated: true, usage: { output_tokens: 4096 } }]);
 });
 

@@ -12,7 +12,10 @@ const pay = (...amounts) => ({ calls: amounts.map((cents) => ({ tool: "pay", inp
 
 function payTool(options = {}) {
   const sent = [];
-  const execute = async ({ cents }) => (sent.push(cents), { paid: cents });
+  const execute = async ({ cents }) => {
+    sent.push(cents);
+    return { paid: cents };
+  };
   return { sent, tools: { pay: sdkTool({ inputSchema: z.object({ cents: z.int() }), execute, ...options }) } };
 }
 
@@ -140,7 +143,10 @@ test.each(["generateText", "streamText"])("a cancel during a tool ends %s, and f
 
 test("calls that their caller aborts are charged, and the run's budget ends the loop", async () => {
   let controller;
-  const model = scriptedModel((turn) => (setImmediate(() => controller.abort()), hang(turn)));
+  const model = scriptedModel((turn) => {
+    setImmediate(() => controller.abort());
+    return hang(turn);
+  });
   const run = async (ctx) => {
     for (;;) {
       controller = new AbortController();
@@ -152,4 +158,20 @@ test("calls that their caller aborts are charged, and the run's budget ends the 
   await until(async () => (await kindsOf(handle)).includes("BudgetExceeded"));
   expect((await payloadsOf(handle, "ModelCallFailed")).map(({ estimated }) => estimated)).toEqual(Array(5).fill(true));
   expect((await handle.wait()).costUsd).toBeLessThan(0.08);
+});
+
+test("streamText sends signed reasoning back unchanged after a replay", async () => {
+  const said = [
+    { type: "thinking", thinking: "Pay them.", signature: "c2lnbmVk" },
+    { type: "text", text: "Paying." },
+    { type: "tool_use", id: "toolu_1", name: "pay", input: { cents: 5 } },
+  ];
+  const { model, requests } = await anthropicWire(({ turn, reply }) => reply(turn === 0 ? said : [said[1]]));
+  const { tools } = payTool({ needsApproval: true });
+  const run = (ctx) => STYLES.streamText({ model: ctx.model(model), tools: ctx.tools(tools), prompt: "go", stopWhen });
+  const handle = await (await openEngine()).start(workflow({ name: "own", run }), null);
+  await handle.resume((await handle.wait()).requests[0].id, { approved: true });
+  expect(await handle.result()).toBe("Paying.");
+  expect(requests).toHaveLength(2);
+  expect(requests[1].messages[1].content).toEqual(said);
 });

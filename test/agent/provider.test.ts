@@ -94,15 +94,36 @@ describe("retries", () => {
     expect(await engine.run((await run.fork()).runId).result()).toBe("Done.");
   });
 
-  test("a lost connection and a timeout are tried again, each at an estimated charge", async () => {
+  test("an overload in the middle of a stream is tried again", async () => {
     const { model } = await anthropicWire(({ count, reply, response }) => {
+      if (count > 1) return reply(text("Done."));
+      const start = {
+        type: "message_start",
+        message: { id: "m", model: "m", role: "assistant", usage: { input_tokens: 1 } },
+      };
+      const failure = { type: "error", error: { type: "overloaded_error", message: "Overloaded" } };
+      response.end([start, failure].map((event) => `data: ${JSON.stringify(event)}\n\n`).join(""));
+    });
+    const run = await (await openEngine()).start(
+      agent({ name: "a", model, stream: true, retry: { backoff: 0 } }),
+      "go",
+    );
+    expect(await run.result()).toBe("Done.");
+    expect(await payloadsOf(run, "AttemptFailed")).toMatchObject([{ estimated: true }]);
+  });
+
+  test("a lost connection and a timeout are tried again, each at an estimated charge", async () => {
+    const { model, requests } = await anthropicWire(({ count, reply, response }) => {
       if (count === 1) response.destroy();
       if (count === 3) reply(text("Done."));
     });
-    const run = await (await openEngine()).start(
-      agent({ name: "a", model, timeout: "1s", retry: { backoff: 0 } }),
+    const place = await world();
+    const run = await (await place.open()).start(
+      agent({ name: "a", model, timeout: "1m", retry: { backoff: 0 } }),
       "go",
     );
+    await until(() => requests.length === 2);
+    await place.clock.advance("1m");
     expect(await run.result()).toBe("Done.");
     expect((await payloadsOf(run, "AttemptFailed")).map(({ estimated }) => estimated)).toEqual([true, true]);
   });
