@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import { flow, storedFlow } from "keelson/flow";
 import { formatRunPath } from "keelson/log";
+import { scriptedModel } from "keelson/testing";
 import { describe, expect, test } from "vitest";
 import { cancelled, failed, node, timedOut } from "../support/test-provider.ts";
 import { act, bank, confirm, each, holds, listParam, pay, ran, read, sees, when, x } from "./run-support.ts";
@@ -252,6 +253,17 @@ describe("evidence", () => {
     const { state, payloads } = await ran(look, { provider: bank({ nodes: saved, session: { fetchEvidence } }) });
     expect(state.verdict).toBe("unknown");
     expect((await payloads("verdictRecorded"))[0].localizationGaps[0].reason).toContain(reason);
+  });
+
+  test.each([
+    [null, { status: "pass", degraded: true }],
+    [[], { status: "fail", degraded: false }],
+  ])("with the tree %o, a vision model that says yes gives %o", async (nodes, verdict) => {
+    const steps = [
+      { id: "look", expect: [{ ...sees("Saved"), visual: "It says Saved", verify_via: ["uiTree", "vision"] }] },
+    ];
+    const { payloads } = await ran(steps, { provider: bank({ nodes }), vision: scriptedModel(["YES"]) });
+    expect((await payloads("runFinished"))[0].verdict).toMatchObject(verdict);
   });
 
   test("verdicts are written back, and a failure to do so changes nothing", async () => {

@@ -41,10 +41,13 @@ export function define(main, { providers, callees = {}, name = "demo", ...option
 }
 
 /** Starts a flow on a world of its own, and lets it run until it ends or parks. */
-export async function started(main, { provider = bank(), others = [], callees, input, start, open, skip } = {}) {
+export async function started(
+  main,
+  { provider = bank(), others = [], callees, input, start, open, skip, vision } = {},
+) {
   const { clock, store, ...processes } = await world({ skip });
   const providers = [provider, ...others];
-  const edited = (flow, editedCallees = callees) => define(flow, { providers, callees: editedCallees });
+  const edited = (flow, editedCallees = callees) => define(flow, { providers, vision, callees: editedCallees });
   const definition = await edited(main);
   const engine = await processes.open({ ...open, definitions: [definition] });
   const self = {
