@@ -38,7 +38,7 @@ const compilerOptions = {
 };
 writeFileSync(
   join(OUT, "tsconfig.json"),
-  JSON.stringify({ extends: "../tsconfig.json", compilerOptions, include: [".", "../examples"] }),
+  JSON.stringify({ extends: "../tsconfig.json", compilerOptions, include: [".", "../examples", "../templates"] }),
 );
 try {
   execFileSync("npx", ["tsc", "-p", OUT], { stdio: "inherit" });

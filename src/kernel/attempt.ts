@@ -15,8 +15,12 @@ export interface AttemptPlan<Value> {
   /** Asked for only when the app traces. */
   span?(): SpanPlan<Value> | undefined;
   /** The signal is made on first use, because most calls never ask for it. */
-  execute(abort: { readonly signal: AbortSignal }): Value | PromiseLike<Value>;
+  execute(attempt: { readonly signal: AbortSignal; send: Send }): Value | PromiseLike<Value>;
+  /** `execute` commits notes of its own, and puts only the part that reaches the world through `send`. */
+  marksSend?: boolean;
 }
+
+export type Send = <Result>(go: () => Result | PromiseLike<Result>) => Result | PromiseLike<Result>;
 
 export type Ending<Value> =
   | { ended: "returned"; value: Value }
@@ -94,7 +98,7 @@ class Attempt<Value> {
 
   private async execute(): Promise<void> {
     try {
-      this.end({ ended: "returned", value: await this.send() });
+      this.end({ ended: "returned", value: await this.call() });
     } catch (error) {
       const certain = this.plan.effect !== "write" || isNotApplied(error);
       if (certain && this.aborted) this.end({ ended: "interrupted", reason: this.aborted.reason, sent: true });
@@ -103,15 +107,20 @@ class Attempt<Value> {
     }
   }
 
-  private send(): Value | PromiseLike<Value> {
-    const { plan, run } = this;
+  readonly send = <Result>(go: () => Result | PromiseLike<Result>): Result | PromiseLike<Result> => {
+    const { run } = this;
+    const { effect, label, position } = this.plan;
     const { intercept } = run.services;
+    return intercept ? intercept({ runId: run.id, effect, label, position, length: run.length }, go) : go();
+  };
+
+  private call(): Value | PromiseLike<Value> {
+    const { plan, run } = this;
     const described = run.trace && plan.span?.();
     this.span = described && run.trace?.attempt(described);
     const go = (): Value | PromiseLike<Value> =>
       this.span ? this.span.within(() => plan.execute(this)) : plan.execute(this);
-    const { effect, label, position } = plan;
-    return intercept ? intercept({ runId: run.id, effect, label, position, length: run.length }, go) : go();
+    return plan.marksSend ? go() : this.send(go);
   }
 
   private timeOut(): void {

@@ -298,7 +298,7 @@ export class OwnedRun<Event = unknown> extends RunView<Event> {
   }
 
   private async linger(woken: Promise<void>): Promise<void> {
-    if (this.row.queue !== null || this.summarizer.summary(true).requests.length > 0) return;
+    if (this.row.queue !== null || this.memo.blocked || this.summarizer.summary(true).requests.length > 0) return;
     const alarmInMs = (this.arrivals.nextAlarmAtMs ?? Number.POSITIVE_INFINITY) - this.services.clock.now();
     const forReplayMs = this.length < LINGER_FROM_ENTRIES ? 0 : this.length * LINGER_MS_PER_ENTRY;
     const lingerMs = Math.max(forReplayMs, alarmInMs <= LINGER_FOR_ALARM_MS ? alarmInMs + 10 : 0);

@@ -25,7 +25,7 @@ export interface Claim {
 export const CLAIM_PREFIX = "claim/";
 const POLL_MS = { least: 50, most: 30_000 };
 
-export function claimKey({ tool, idempotency_key }: Intent): string {
+function claimKey({ tool, idempotency_key }: Intent): string {
   return CLAIM_PREFIX + hash("sha256", JSON.stringify([tool, idempotency_key]));
 }
 

@@ -92,7 +92,7 @@ export function createContext(runtime: Runtime): BaseContext {
 }
 
 /** Code may start work now and await it later, so a rejection in between must not count as unhandled. */
-export function durably<Value>(begin: () => Promise<Value>): Promise<Value> {
+function durably<Value>(begin: () => Promise<Value>): Promise<Value> {
   let promise: Promise<Value>;
   try {
     promise = begin();

@@ -30,7 +30,7 @@ const EXTENSION_SCHEMA: JsonObject = {
   additionalProperties: false,
 };
 
-export const RESOLUTION_SCHEMA: JsonObject = {
+const RESOLUTION_SCHEMA: JsonObject = {
   type: "object",
   properties: {
     output: { description: "It happened, with this result." },
@@ -60,7 +60,10 @@ export function requestFor(event: EventOf<"Suspended" | "BudgetExceeded">, posit
   if (event.kind === "BudgetExceeded") {
     const { budget, observed, scope } = event.payload;
     const details = { budget: budget.kind, limit: Number(budget.limit), observed: Number(observed) };
-    const reason = `The ${budget.kind} budget of ${details.limit} is used up (${+details.observed.toFixed(6)}).`;
+    const amount = +details.observed.toFixed(6);
+    const reason = scope
+      ? `The next model call could bring ${budget.kind} to ${amount}, over the run tree's budget of ${details.limit}.`
+      : `The ${budget.kind} budget of ${details.limit} is used up (${amount}).`;
     return { id, kind: "budget", reason, schema: EXTENSION_SCHEMA, details: { ...details, ...(scope && { scope }) } };
   }
   const { reason, input_schema, expires_at, approval } = event.payload;

@@ -53,7 +53,11 @@ export function unwrap(tool: Pick<Tool, "name">, result: ToolResult): unknown {
   });
 }
 
-function dispatch(runtime: Runtime, tool: Tool, input: Json, { toolCallId }: ToolCallOptions): Promise<ToolResult> {
+function dispatch(runtime: Runtime, given: Tool, input: Json, { toolCallId }: ToolCallOptions): Promise<ToolResult> {
+  // A call that a model asked for keeps its logged effect and key, whatever a deploy has done to the tool.
+  const next = toolCallId === undefined ? undefined : runtime.peek();
+  const logged = next?.kind === "ToolCallRequested" ? next.payload : undefined;
+  const tool = logged ? { ...given, effect: logged.effect } : given;
   const place = runtime.nextPlace();
   const timeoutMs = tool.timeout === undefined ? DEFAULT_TIMEOUT_MS : toMs(tool.timeout);
   return runtime.operate<ToolResult>(
@@ -64,7 +68,7 @@ function dispatch(runtime: Runtime, tool: Tool, input: Json, { toolCallId }: Too
         tool: tool.name,
         input,
         effect: tool.effect,
-        idempotency_key: keyOf(runtime, tool, input, place),
+        idempotency_key: logged ? logged.idempotency_key : keyOf(runtime, tool, input, place),
         timeout_ms: timeoutMs === DEFAULT_TIMEOUT_MS ? undefined : timeoutMs,
         tool_call_id: toolCallId,
       },

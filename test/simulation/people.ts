@@ -1,6 +1,13 @@
 import { randomProgram, SIGNALS } from "./program.ts";
 
-const EXPECTED = ["store_unavailable", "already_decided", "unknown_request", "unknown_run", "run_ended"];
+const EXPECTED = [
+  "store_unavailable",
+  "engine_closed",
+  "already_decided",
+  "unknown_request",
+  "unknown_run",
+  "run_ended",
+];
 
 /** Those who start, answer, signal and watch runs, through any engine and often at once. They note what they were told. */
 export class People {

@@ -1,0 +1,24 @@
+import assert from "node:assert/strict";
+import { rmSync } from "node:fs";
+import { after, test } from "node:test";
+import { builtinProviders, loadFlow } from "keelson/flow";
+import { crashTest } from "keelson/testing";
+import config from "./keelson.config.ts";
+import { ledger, refunds } from "./tools.ts";
+
+ledger.path = "test-refunds.txt";
+const reset = (): void => rmSync(ledger.path, { force: true });
+after(reset);
+
+test("a crash at any point refunds once", async () => {
+  const { problems } = await crashTest(
+    await loadFlow("refund.flow.yaml", { providers: builtinProviders(config.providers) }),
+    {
+      input: { order: "A-17" },
+      answer: () => ({ decision: "refund" }),
+      reset,
+      check: () => assert.equal(refunds().length, 1),
+    },
+  );
+  assert.deepEqual(problems, []);
+});
