@@ -41,17 +41,22 @@ export async function loadAgentFile(path: string, options: LoadOptions = {}): Pr
 /**
  * Rebuilds an agent that was started from a file: from that file if it is still there, else from the copy stored with
  * its runs. Undefined for an agent that was defined in code. Without `rootId`, the latest run with this hash counts.
+ * `lastPath` picks among several files that the run was given.
  */
 export async function reviveAgent(
   store: Store,
   hash: string,
-  { rootId, ...options }: LoadOptions & { rootId?: string } = {},
+  { rootId, lastPath, ...options }: LoadOptions & { rootId?: string; lastPath?: string } = {},
 ): Promise<LoadedAgent | undefined> {
   const holder = rootId ?? (await latestRootOf(store, hash));
   const held = holder === undefined ? [] : await store.blobsOf(holder);
-  const found = held.find((blob) => blob.startsWith(sourcePrefix(hash)));
-  if (found === undefined) return undefined;
-  const { path, name, file, locks }: AgentSource = JSON.parse(Buffer.from(await readBlob(store, found)).toString());
+  const blobs = await Promise.all(
+    held.filter((blob) => blob.startsWith(sourcePrefix(hash))).map((blob) => readBlob(store, blob)),
+  );
+  const sources = blobs.map((bytes): AgentSource => JSON.parse(Buffer.from(bytes).toString()));
+  const source = sources.find(({ path }) => path === lastPath) ?? sources[0];
+  if (source === undefined) return undefined;
+  const { path, name, file, locks } = source;
   if (file && !existsSync(path)) return build(path, file, locks, options);
   const current = await readAgentFile(path);
   return build(path, { ...current, name }, await readLock(path, current), options);
