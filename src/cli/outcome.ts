@@ -28,7 +28,7 @@ export function statusOf({ status, verdict }: RunState): string {
 
 /** Prints where a run stands. The output of a completed run is alone on standard output, so that it can be piped. */
 export function showOutcome(cli: Cli, run: RunState, more: object = {}, kept: string[] = []): void {
-  const asked = run.requests.map((request) => ({ request, moves: movesFor(cli, run.id, request, kept) }));
+  const asked = run.requests.map((request) => ({ request, moves: movesFor(cli, run, request, kept) }));
   const moves = asked.length > 0 && !run.blocked ? [] : movesWithoutRequest(cli, run);
   const next = [...asked.flatMap((item) => item.moves), ...moves].map(({ command }) => command);
   const summary: Line[] = [

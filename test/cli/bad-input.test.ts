@@ -3,7 +3,7 @@ import { fileURLToPath } from "node:url";
 import { LLMock } from "@copilotkit/aimock";
 import { DatabaseSync } from "@photostructure/sqlite";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { commandsIn, WORKFLOWS, workspace } from "./support.ts";
+import { commandsIn, scene, WORKFLOWS, workspace } from "./support.ts";
 
 const LEDGER_SERVER = fileURLToPath(new URL("../tools/ledger-server.js", import.meta.url));
 const model = new LLMock({ port: 0 });
@@ -66,8 +66,7 @@ describe.concurrent("a command that cannot start creates no store", () => {
   });
 });
 
-test("a wrong answer is refused and the request stays open for a file saved on Windows", async () => {
-  const sh = workspace();
+scene("a wrong answer is refused and the request stays open for a file saved on Windows", async (sh) => {
   await sh.keelson("run", WORKFLOWS, "--name", "review", "--id", "r");
   const wrong = await sh.keelson("resume", "r", "--input", '{"ship":"yes"}', "--json");
   expectRefusal(wrong, 1, /ship must be boolean/);
@@ -82,8 +81,7 @@ test("a module that logs, and leaves a rejection unhandled, still gives one JSON
   expect(crashed.json.error.code).toBe("uncaught_error");
 });
 
-test("a foreign or damaged database is refused and left as it was", async () => {
-  const sh = workspace();
+scene("a foreign or damaged database is refused and left as it was", async (sh) => {
   sh.write("notes.db", "Not a database.\n".repeat(100));
   const other = new DatabaseSync(sh.path("other.db"));
   other.exec("CREATE TABLE customers (name TEXT)");
@@ -116,15 +114,13 @@ test("a disk that fills up stops the run, which then carries on with no write re
   expect(sh.lines("effects")).toEqual(Array.from({ length: 30 }, (_, at) => `sent ${at}`));
 });
 
-test("an export that cannot be written fails, and a reader that leaves early does not", async () => {
-  const sh = workspace();
+scene("an export that cannot be written fails, and a reader that leaves early does not", async (sh) => {
   await sh.keelson("run", WORKFLOWS, "--name", "hoard", "--id", "r", "--quiet");
   expectRefusal(await sh.shell("ulimit -f 100; keelson export r > r.jsonl"), 70, /could not be written/);
   expect(await sh.shell("set -o pipefail; keelson export r | head -c 1")).toMatchObject({ code: 0, stderr: "" });
 });
 
-test("an MCP server that dies in a write parks the run with its last words, and resolve carries it on", async () => {
-  const sh = workspace();
+scene("an MCP server that dies in a write parks the run with its last words, and resolve carries it on", async (sh) => {
   model.onToolResult("call_1", { content: "Paid." });
   model.onMessage("Pay.", { toolCalls: [{ id: "call_1", name: "pay", arguments: '{"die":true}' }] });
   sh.write("a.toml", agentFile(mcpServer(LEDGER_SERVER, "ledger")));

@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { expect, test } from "vitest";
 import { workspace } from "./support.ts";
 
@@ -25,4 +26,14 @@ test("a flow is answered without its file, and its log is read, exported and imp
   expect(statuses).toHaveLength(sh.lines("a.jsonl").length + 1);
   expect([...new Set(statuses)]).toEqual([undefined, "running", "awaitingHuman", "finished"]);
   expect((await sh.keelson("resume", "r", "--store", "b.db", "--input", "1")).code).toBe(70);
+});
+
+test("approving a flow's write with the inbox's command leaves the next write supervised", async () => {
+  const sh = workspace();
+  const touch = (id) => `  - { id: ${id}, invoke: { action: proc.run, args: { argv: [touch, ${id}] } } }\n`;
+  sh.write("two.yaml", `flow: two\nprovider: process\nsteps:\n${touch("first")}${touch("second")}`);
+  expect((await sh.keelson("run", "two.yaml", "--allow-exec", "touch", "--supervise", "mutating")).code).toBe(3);
+  const [{ next }] = (await sh.keelson("inbox", "--json")).json.requests;
+  expect((await sh.shell(next[0])).code).toBe(3);
+  expect(["first", "second"].map((name) => existsSync(sh.path(name)))).toEqual([true, false]);
 });

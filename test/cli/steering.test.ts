@@ -1,30 +1,31 @@
 import { readFileSync } from "node:fs";
-import { expect, test } from "vitest";
-import { commandsIn, WORKFLOWS, workspace } from "./support.ts";
+import { expect } from "vitest";
+import { commandsIn, scene, WORKFLOWS } from "./support.ts";
 
 const start = (sh, name, ...flags) => sh.keelson("run", WORKFLOWS, "--name", name, ...flags);
 
-test("a parked run prints a command that moves it on when pasted, whatever its id and store are called", async () => {
-  const sh = workspace();
-  const store = ["--store", "my runs.db"];
-  const parked = await start(sh, "review", "--id=-it's $(touch pwned)", "--label", "team=ops", ...store);
-  expect(parked.code).toBe(3);
-  expect(parked.stdout).toContain("Ship it?");
-  const [yes, no] = commandsIn(parked.stdout);
-  expect((await sh.keelson("inbox", "--json", ...store)).json.requests[0].next).toEqual([yes, no]);
+scene(
+  "a parked run prints a command that moves it on when pasted, whatever its id and store are called",
+  async (sh) => {
+    const store = ["--store", "my runs.db"];
+    const parked = await start(sh, "review", "--id=-it's $(touch pwned)", "--label", "team=ops", ...store);
+    expect(parked.code).toBe(3);
+    expect(parked.stdout).toContain("Ship it?");
+    const [yes, no] = commandsIn(parked.stdout);
+    expect((await sh.keelson("inbox", "--json", ...store)).json.requests[0].next).toEqual([yes, no]);
 
-  const resumed = await sh.shell(yes);
-  expect(resumed).toMatchObject({ code: 0, stdout: '{"ship": true}\n' });
-  expect(sh.lines("effects")).toEqual(["shipped", "tidied"]);
-  const late = await sh.shell(no);
-  expect(late.code).toBe(70);
-  expect(late.stderr).toMatch(/already answered.*"ship": true/);
-  const listed = await sh.keelson("list", "--label", "team=ops", "--status", "completed", "--json", ...store);
-  expect(listed.json.runs.map(({ id }) => id)).toEqual(["-it's $(touch pwned)"]);
-});
+    const resumed = await sh.shell(yes);
+    expect(resumed).toMatchObject({ code: 0, stdout: '{"ship": true}\n' });
+    expect(sh.lines("effects")).toEqual(["shipped", "tidied"]);
+    const late = await sh.shell(no);
+    expect(late.code).toBe(70);
+    expect(late.stderr).toMatch(/already answered.*"ship": true/);
+    const listed = await sh.keelson("list", "--label", "team=ops", "--status", "completed", "--json", ...store);
+    expect(listed.json.runs.map(({ id }) => id)).toEqual(["-it's $(touch pwned)"]);
+  },
+);
 
-test("with several requests open, an answer must name one, and the parent goes on after the last", async () => {
-  const sh = workspace();
+scene("with several requests open, an answer must name one, and the parent goes on after the last", async (sh) => {
   const { json } = await start(sh, "both", "--id", "r", "--json");
   const [first, second] = json.requests;
   const vague = await sh.keelson("resume", "r", "--input", '{"ship":true}');
@@ -35,8 +36,7 @@ test("with several requests open, an answer must name one, and the parent goes o
   expect((await sh.keelson("resume", "r", "--json")).json.output).toEqual([{ ship: true }, { ship: false }]);
 });
 
-test("a short timer is waited for, a signal is kept once by its key, and a long timer parks the run", async () => {
-  const sh = workspace();
+scene("a short timer is waited for, a signal is kept once by its key, and a long timer parks the run", async (sh) => {
   const waiting = await start(sh, "parcel", "--id", "r", "--queue", "mail");
   expect(waiting.code).toBe(3);
   expect(commandsIn(waiting.stdout)).toEqual(["keelson signal r returned"]);
@@ -48,8 +48,7 @@ test("a short timer is waited for, a signal is kept once by its key, and a long 
   expect(sh.lines("effects")).toEqual(["refund P-9"]);
 });
 
-test("cancel runs the clean-up and abandon runs nothing", async () => {
-  const sh = workspace();
+scene("cancel runs the clean-up and abandon runs nothing", async (sh) => {
   await Promise.all([start(sh, "review", "--id", "a"), start(sh, "review", "--id", "c")]);
   expect(await sh.keelson("abandon", "a", "--json")).toMatchObject({ code: 0, json: { status: "abandoned" } });
   expect(sh.lines("effects")).toEqual([]);
@@ -58,8 +57,7 @@ test("cancel runs the clean-up and abandon runs nothing", async () => {
   expect(sh.lines("effects")).toEqual(["tidied"]);
 });
 
-test("a budget parks an agent, and its printed raise lets it finish without a file being named", async () => {
-  const sh = workspace();
+scene("a budget parks an agent, and its printed raise lets it finish without a file being named", async (sh) => {
   const parked = await start(sh, "talker", "--input", '"Look."', "--max-steps", "1");
   expect(parked.code).toBe(3);
   expect(parked.stdout).toContain("budget_exceeded");
@@ -69,8 +67,7 @@ test("a budget parks an agent, and its printed raise lets it finish without a fi
   expect(done.stderr).not.toContain("\u001b");
 });
 
-test("--supervise holds each write for a person", async () => {
-  const sh = workspace();
+scene("--supervise holds each write for a person", async (sh) => {
   const { json } = await start(sh, "pay", "--supervise", "mutating", "--json");
   expect(json.requests).toMatchObject([{ kind: "approval", details: { tool: "charge" } }]);
   expect(sh.lines("effects")).toEqual([]);
@@ -78,15 +75,13 @@ test("--supervise holds each write for a person", async () => {
   expect(next.json.requests).toMatchObject([{ details: { tool: "pause" } }]);
 });
 
-test("supervision that is asked for on a resume stays in the commands that follow", async () => {
-  const sh = workspace();
+scene("supervision that is asked for on a resume stays in the commands that follow", async (sh) => {
   await start(sh, "review", "--id", "r");
   const { json } = await sh.keelson("resume", "r", "--input", '{"ship":true}', "--supervise", "all", "--json");
   expect((await sh.shell(`${json.next[0]} --json`)).json.requests).toMatchObject([{ details: { tool: "tidy" } }]);
 });
 
-test("--interactive takes a letter or JSON, asks again after a bad answer, and parks when input ends", async () => {
-  const sh = workspace();
+scene("--interactive takes a letter or JSON, asks again after a bad answer, and parks when input ends", async (sh) => {
   const asked = sh.start("run", WORKFLOWS, "--name", "review", "--supervise", "mutating", "--interactive");
   asked.child.stdin.end('yes\n{"ship":1}\n{"ship":false}\nA\n');
   const { code, stderr, stdout } = await asked.done;
@@ -96,33 +91,34 @@ test("--interactive takes a letter or JSON, asks again after a bad answer, and p
   expect(code).toBe(3);
 });
 
-test("a TypeScript module runs where nothing is installed, and an edit is previewed before it is taken", async () => {
-  const sh = workspace();
-  const source = (step, result) => `import { workflow } from "keelson";
+scene(
+  "a TypeScript module runs where nothing is installed, and an edit is previewed before it is taken",
+  async (sh) => {
+    const source = (step, result) => `import { workflow } from "keelson";
     export default workflow({ name: "w", run: async (ctx, input: number) => {
       await ctx.step("${step}", () => input);
       await ctx.suspend({ reason: "Go?" });
       return "${result}";
     } });`;
-  sh.write("w.ts", source("charge", "old"));
-  expect((await sh.keelson("run", "w.ts", "--id", "r", "--input", "1")).code).toBe(3);
-  const renamed = await sh.keelson("resume", "r", sh.write("renamed.ts", source("bill", "new")), "--input", "true");
-  expect(renamed.code).toBe(70);
-  expect(renamed.stdout + renamed.stderr).toMatch(/charge[\s\S]*bill/);
-  const preview = await sh.keelson(
-    "resume",
-    "r",
-    sh.write("edited.ts", source("charge", "new")),
-    "--preview",
-    "--json",
-  );
-  expect(preview.json.outcome).toBe("compatible");
-  expect((await sh.keelson("resume", "r", "edited.ts")).code).toBe(3);
-  expect(await sh.keelson("resume", "r", "--input", "true")).toMatchObject({ code: 0, stdout: "new\n" });
-});
+    sh.write("w.ts", source("charge", "old"));
+    expect((await sh.keelson("run", "w.ts", "--id", "r", "--input", "1")).code).toBe(3);
+    const renamed = await sh.keelson("resume", "r", sh.write("renamed.ts", source("bill", "new")), "--input", "true");
+    expect(renamed.code).toBe(70);
+    expect(renamed.stdout + renamed.stderr).toMatch(/charge[\s\S]*bill/);
+    const preview = await sh.keelson(
+      "resume",
+      "r",
+      sh.write("edited.ts", source("charge", "new")),
+      "--preview",
+      "--json",
+    );
+    expect(preview.json.outcome).toBe("compatible");
+    expect((await sh.keelson("resume", "r", "edited.ts")).code).toBe(3);
+    expect(await sh.keelson("resume", "r", "--input", "true")).toMatchObject({ code: 0, stdout: "new\n" });
+  },
+);
 
-test("values that JSON lacks are printed, and survive export and import", async () => {
-  const sh = workspace();
+scene("values that JSON lacks are printed, and survive export and import", async (sh) => {
   const shown =
     '[Date(1970-01-01T00:00:00.000Z), 1180591620717411303424n, undefined, NaN, -0, Map {"a" => 1}, Set {1}, ' +
     'Uint8Array(2 bytes), {"$keelson": "bigint", "value": "1"}]';
@@ -133,8 +129,7 @@ test("values that JSON lacks are printed, and survive export and import", async 
   expect(readFileSync(sh.path("b.jsonl"))).toEqual(readFileSync(sh.path("a.jsonl")));
 });
 
-test("a result with a cycle fails the run with its path, and its effect is not repeated", async () => {
-  const sh = workspace();
+scene("a result with a cycle fails the run with its path, and its effect is not repeated", async (sh) => {
   const failed = await start(sh, "cycle", "--id", "r");
   expect(failed.code).toBe(1);
   expect(failed.stdout).toContain("$.lines[0]");

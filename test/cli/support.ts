@@ -3,9 +3,9 @@ import { existsSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync,
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { onTestFinished, vi } from "vitest";
+import { onTestFinished, test, vi } from "vitest";
 
-export const BIN = fileURLToPath(new URL("../../bin/keelson.js", import.meta.url));
+const BIN = fileURLToPath(new URL("../../bin/keelson.js", import.meta.url));
 
 /** An empty folder in which to run the built `keelson` command. Call it inside a test, or pass that test's hook. */
 export function workspace(env = {}, whenDone = onTestFinished) {
@@ -52,6 +52,11 @@ export function workspace(env = {}, whenDone = onTestFinished) {
     },
     lines: (name) => read(name).split("\n").filter(Boolean),
   };
+}
+
+/** A test with a workspace. Such tests run side by side, since they spend their time in other processes. */
+export function scene(name, body) {
+  test.concurrent(name, { timeout: 120_000 }, (context) => body(workspace({}, context.onTestFinished)));
 }
 
 export const until = (condition) => vi.waitUntil(condition, { timeout: 40_000, interval: 15 });

@@ -1,12 +1,11 @@
 import { randomBytes } from "node:crypto";
 import { open, workflow } from "keelson";
 import { expect, test } from "vitest";
-import { WORKFLOWS, workspace } from "./support.ts";
+import { scene, WORKFLOWS, workspace } from "./support.ts";
 
 const ids = ({ json }) => json.runs.map(({ id }) => id);
 
-test("prune deletes only what has ended, and a backup keeps it", async () => {
-  const sh = workspace();
+scene("prune deletes only what has ended, and a backup keeps it", async (sh) => {
   await sh.keelson("run", WORKFLOWS, "--name", "echo", "--id", "done");
   await sh.keelson("run", WORKFLOWS, "--name", "review", "--id", "open");
   expect((await sh.keelson("backup", "copy.db")).code).toBe(0);
@@ -24,8 +23,7 @@ test("KEELSON_KEYS encrypts what a run stores, and reading needs the keys", asyn
   expect((await sh.shell("KEELSON_KEYS= keelson history r")).code).toBe(70);
 });
 
-test("an application's schedules are listed, and an answer to its run is left for it to pick up", async () => {
-  const sh = workspace();
+scene("an application's schedules are listed, and an answer to its run is left for it to pick up", async (sh) => {
   const ask = workflow({ name: "ask", run: (ctx) => ctx.suspend({ reason: "Which?" }) });
   const options = { store: sh.path("keelson.db"), schedules: [{ name: "yearly", cron: "0 0 1 1 *", definition: ask }] };
   const before = await open(options);

@@ -9,7 +9,7 @@ export const verb: Verb<[], object> = {
   examples: ["keelson inbox", "keelson inbox --json"],
   async run(cli) {
     const engine = await cli.read();
-    const asked = (await engine.inbox()).map((item) => ({ ...item, moves: movesFor(cli, item.run.id, item.request) }));
+    const asked = (await engine.inbox()).map((item) => ({ ...item, moves: movesFor(cli, item.run, item.request) }));
     const blocked = (await blockedRuns(engine)).map((run) => ({ run, moves: movesWithoutRequest(cli, run) }));
     const lines = [
       ...asked.flatMap(({ run, request, moves }) => ["", heading(run), ...describeRequest(request, moves)]),
