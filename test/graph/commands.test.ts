@@ -1,6 +1,9 @@
-import { rmSync } from "node:fs";
-import { expect, it } from "vitest";
+import { existsSync, rmSync } from "node:fs";
+import { LLMock } from "@copilotkit/aimock";
+import { expect, it, onTestFinished } from "vitest";
 import { workspace } from "../cli/support.ts";
+import { holds, x } from "../flow/run-support.ts";
+import { document, node, toolNode } from "./documents.ts";
 
 const TOOLS = `import { appendFileSync } from "node:fs";
 import { tool } from "keelson";
@@ -65,4 +68,33 @@ export default agent({ name: "writer", model: scriptedModel(["written"]) });`,
   expect((await sh.keelson("run", "g.json", "--agent", "writer.js", "--json")).json.output).toBe("written");
   await sh.keelson("run", "writer.js", "--input", '"go"');
   expect((await sh.keelson("run", "g.json", "--json")).json.output).toBe("written");
+});
+
+it("carries on with an agent file and a flow file, as they were when the run began", async () => {
+  const mock = new LLMock({ port: 0 });
+  mock.on({ predicate: ({ messages }) => JSON.stringify(messages).includes("Old prompt") }, { content: "old" });
+  await mock.start();
+  onTestFinished(() => mock.stop());
+  const sh = workspace({ ANTHROPIC_API_KEY: "made-up" });
+  const writeAgent = (prompt) =>
+    sh.write("a.toml", `model = "m"\nsystem_prompt = "${prompt}"\n[llm]\nbase_url = "${mock.url}"`);
+  const { hash } = (await sh.keelson("check", writeAgent("Old prompt"), "--json")).json;
+  const invoke = { action: "proc.run", args: { argv: ["touch", x("params.name")] } };
+  const params = { name: { schema: { type: "string" }, required: true } };
+  const steps = [{ id: "touch", invoke, effect: "mutating", ...holds("steps.touch.output.exitCode == 0") }];
+  sh.write("mark.flow.yaml", JSON.stringify({ flow: "mark", provider: "process", params, steps }));
+  const nodes = [
+    node("gate", "go", { approval_schema: {} }),
+    node("agent", "write", { agent_hash: hash }),
+    toolNode("mark", { input: { name: "$" } }),
+  ];
+  sh.write("g.json", JSON.stringify(document(nodes, "go>write", "write>mark")));
+  const supplies = ["--agent", "a.toml", "--tools", "mark.flow.yaml", "--allow-exec", "touch"];
+  expect(await sh.keelson("run", "g.json", ...supplies, "--id", "g")).toMatchObject({ code: 3 });
+  writeAgent("New prompt");
+  rmSync(sh.path("mark.flow.yaml"));
+  expect(await sh.keelson("resume", "g", "--input", '"go"', "--json")).toMatchObject({
+    json: { output: { verdict: "pass" } },
+  });
+  expect(existsSync(sh.path("old"))).toBe(true);
 });

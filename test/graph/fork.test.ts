@@ -26,7 +26,7 @@ describe("a fork of a graph run", () => {
     await expect(partly).rejects.toEqual(
       refusal("write_replay_hazard", { message: expect.stringContaining("charge(1)") }),
     );
-    expect((await engine.list({ parentId: null })).runs).toHaveLength(1);
+    expect((await engine.list({ parentId: null })).runs.map(({ id }) => id)).toEqual(["origin"]);
 
     const fork = engine.run((await run.fork({ node: "stamp", acknowledgeWrites: positions.toReversed() })).runId);
     expect(await fork.result()).toEqual([1, 2]);

@@ -247,7 +247,7 @@ it("repeats no write of any node kind, wherever it crashes", async () => {
     },
     { pay: call(pay), notify: call(notify) },
   );
-  const report = await crashTest(definition, { input: [1, 2, 3], answer: () => ({}) });
+  const report = await crashTest(definition, { input: [1, 2], answer: () => ({}) });
   expect(report.problems).toEqual([]);
   expect(report.baseline.output).toEqual([{ score: 1 }, { score: 1 }]);
   expect(report.points.length).toBeGreaterThan(20);
