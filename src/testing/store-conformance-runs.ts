@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import type { Change } from "../store/changes.ts";
-import { ENDED_STATUSES } from "../store/rows.ts";
+import { ENDED_STATUSES, type StoredEntry } from "../store/rows.ts";
 import {
   acquire,
   append,
@@ -98,6 +98,27 @@ export const RUN_CHECKS: Checks = {
       assert.deepEqual(await store.texts(id), ['"start"', "1", "2"]);
       assert.deepEqual(await store.texts(later.id), ['"start"', '"next"']);
     }
+  },
+
+  async "in a large batch of appends to different runs, each is judged and stored by itself"(store) {
+    const ids = Array.from({ length: 250 }, (_, index) => `r${index}`);
+    await store.raw.commit(ids.map((id) => ({ type: "create", run: newRun(id), lease: LEASE })));
+    const runs = await store.raw.runs({ limit: 250 });
+    const faults = [{ epoch: 2 }, { from: 2 }];
+    const entriesOf = (at: number): StoredEntry[] => [entry(`"${at}"`), entry('"é \\n"')].slice(0, at % 3);
+    await store.expect(
+      runs.map((_, at) => (faults[at % 7] ? "fenced" : "ok")),
+      runs.map((run, at) =>
+        append(run, { entries: entriesOf(at), summary: summary({ tokens: at }), ...faults[at % 7] }),
+      ),
+    );
+    await Promise.all(
+      runs.map(async ({ id }, at) => {
+        const log = [entry('"start"'), ...(faults[at % 7] ? [] : entriesOf(at))];
+        assertHas(await store.row(id), { length: log.length, head: log.at(-1)?.hash, tokens: faults[at % 7] ? 0 : at });
+        assertSame(await store.raw.entries(id, 0, 9), log);
+      }),
+    );
   },
 
   async "a summary's status counts only on release"(store) {

@@ -1,10 +1,11 @@
 import { randomBytes } from "node:crypto";
 import pg from "pg";
 import { onTestFinished } from "vitest";
+import { storeClosed } from "../../src/store/conditions.ts";
 import { NOW_MS } from "../../src/store/postgres/database.ts";
 import { openPostgresStore } from "../../src/store/postgres/index.ts";
-import { delegate } from "../../src/store/rewriting.ts";
-import { findPostgres, query } from "./postgres-server.js";
+import { around } from "../../src/testing/mortal.ts";
+import { findPostgres } from "./postgres-server.js";
 
 /** The suite's server. Without one, the tests that need it are skipped. */
 export const postgresUrl = process.env.KEELSON_TEST_POSTGRES ?? "";
@@ -21,8 +22,10 @@ export function lacksPostgres({ ownServer = false } = {}) {
   return true;
 }
 
-export function sql(text, values?) {
-  return query(postgresUrl, text, values);
+const admin = new pg.Pool({ connectionString: postgresUrl, max: 1, allowExitOnIdle: true });
+
+export async function sql(text, values?) {
+  return (await admin.query(text, values)).rows;
 }
 
 function inSchema(schema) {
@@ -53,8 +56,7 @@ export function newPostgresStore() {
     await sql(`DO $$ DECLARE name text; BEGIN
       FOR name IN SELECT oid::regclass FROM pg_class
         WHERE relnamespace = to_regnamespace('${schema}') AND relkind = 'r' AND relname <> 'keelson_format'
-          OR oid IN (to_regclass('${schema}_jobs.job'), to_regclass('${schema}_jobs.queue'))
-        ORDER BY relname
+          OR oid = to_regclass('${schema}_jobs.job')
       LOOP EXECUTE 'DELETE FROM ' || name; END LOOP;
     END $$`);
     schemasInUse.delete(schema);
@@ -62,17 +64,47 @@ export function newPostgresStore() {
   return inSchema(schema);
 }
 
-/** A store whose leases follow a test's clock: its statements get that time in place of the server's. */
-export async function openTestPostgres(url, clock) {
+/** Connections that are kept for the next test, by URL. A crash test opens a store hundreds of times. */
+const spare = new Map();
+
+/** Its statements get the time of `kept.clock` as one more parameter, in place of the server's time. */
+async function connectWithClock(url, clock) {
+  const kept = { clock };
   class Client extends pg.Client {
     query(statement, ...rest) {
       if (!statement.text?.includes(NOW_MS)) return super.query(statement, ...rest);
-      const text = statement.text.replaceAll(NOW_MS, `${Math.floor(clock.now())}::bigint`);
-      return super.query({ ...statement, text, name: undefined }, ...rest);
+      const values = [...statement.values, Math.floor(kept.clock.now())];
+      const text = statement.text.split(NOW_MS).join(`$${values.length}::bigint`);
+      return super.query({ ...statement, text, values }, ...rest);
     }
   }
-  const pool = new pg.Pool({ connectionString: url, Client, max: 3, allowExitOnIdle: true }).on("error", () => {});
-  const store = await openPostgresStore(pool, { schema: new URL(url).searchParams.get("schema") });
+  const pool = new pg.Pool({ connectionString: url, Client, max: 4, allowExitOnIdle: true });
+  kept.store = await openPostgresStore(pool, { schema: new URL(url).searchParams.get("schema") });
+  return kept;
+}
+
+/** A store whose leases follow a test's clock. */
+export async function openTestPostgres(url, clock) {
+  const reused = spare.get(url);
+  spare.delete(url);
+  const kept = reused ? Object.assign(reused, { clock }) : await connectWithClock(url, clock);
+  const calls = new Set();
+  const watches = [];
   let closing;
-  return { ...delegate(store), close: () => (closing ??= store.close().then(() => pool.end())) };
+  const track = (work) => {
+    if (closing) return Promise.reject(storeClosed());
+    const call = work().finally(() => calls.delete(call));
+    calls.add(call);
+    return call;
+  };
+  const close = async () => {
+    for (const undo of watches) undo();
+    await Promise.allSettled(calls);
+    spare.set(url, kept);
+  };
+  return {
+    ...around(kept.store, track),
+    watch: (listener) => watches[watches.push(kept.store.watch(listener)) - 1],
+    close: () => (closing ??= close()),
+  };
 }

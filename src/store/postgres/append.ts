@@ -1,38 +1,47 @@
 import type { Append, Change, Receipt } from "../changes.ts";
-import { summaryColumns } from "./columns.ts";
+import { entryColumns, summaryColumns } from "./columns.ts";
 import type { Database } from "./database.ts";
-import { toStoredJson } from "./text.ts";
+import { toStoredJson, toStoredList } from "./text.ts";
 
-export function isPlainAppend(change: Change): change is Append {
+/** A larger batch goes in parts, on several connections, so that it gets more than one of the server's cores. */
+const APPENDS_PER_PART = 100;
+const MOST_PARTS = 4;
+
+/** Appends that carry nothing along, and no two of them to one run. */
+export function arePlainAppends(changes: Change[]): changes is Append[] {
+  return changes.every(isPlainAppend) && new Set(changes.map(({ serial }) => serial)).size === changes.length;
+}
+
+function isPlainAppend(change: Change): change is Append {
   if (change.type !== "append" || change.release) return false;
   return !(change.create?.length || change.send?.length || change.records?.length || change.blobs?.length);
 }
 
-/** The hot path: a whole batch in one prepared statement, which is its own transaction. */
+/** The hot path: one prepared statement, which is its own transaction. */
 export async function appendAll(database: Database, changes: Append[]): Promise<Receipt[]> {
   // Every transaction locks runs in the order of their serials, so that no two wait for each other.
-  const appends = changes.map((change, index) => ({ change, index })).sort((a, b) => a.change.serial - b.change.serial);
-  const column = (read: (change: Append) => unknown): unknown[] => appends.map(({ change }) => read(change));
-  const entries = appends.flatMap(({ change }) => change.entries);
-  const [answer] = await database.prepared<{ stored: string }>(
-    "SELECT keelson.append($1, $2, $3, $4, $5, $6, $7, $8) AS stored",
-    column((change) => change.serial),
-    column((change) => change.epoch),
-    column((change) => change.from),
-    column((change) => change.entries.length),
-    column((change) => change.atMs),
-    column(note),
-    entries.map((entry) => entry.hash),
-    entries.map((entry) => entry.text),
-  );
-  const receipts = new Array<Receipt>(changes.length);
-  appends.forEach(({ index }, at) => {
-    receipts[index] = answer?.stored[at] === "y" ? { ok: true } : { ok: false, refusal: "fenced" };
-  });
-  return receipts;
+  const sorted = changes.toSorted((a, b) => a.serial - b.serial);
+  const size = Math.max(APPENDS_PER_PART, Math.ceil(sorted.length / MOST_PARTS));
+  const parts: Promise<number[]>[] = [];
+  for (let at = 0; at < sorted.length; at += size) parts.push(appendPart(database, sorted.slice(at, at + size)));
+  const stored = new Set((await Promise.all(parts)).flat());
+  return changes.map(({ serial }) => (stored.has(serial) ? { ok: true } : { ok: false, refusal: "fenced" }));
 }
 
-function note({ summary, consume }: Append): string | null {
-  if (!summary && !consume?.length) return null;
-  return toStoredJson({ summary: summary && summaryColumns(summary), consume: consume?.length ? consume : undefined });
+async function appendPart(database: Database, appends: Append[]): Promise<number[]> {
+  const notes = appends
+    .filter(({ summary, consume }) => summary || consume?.length)
+    .map(({ serial, summary, consume }) => ({ run: serial, summary: summary && summaryColumns(summary), consume }));
+  const [answer] = await database.prepared<{ stored: string }>(
+    "SELECT keelson.append($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11) AS stored",
+    appends.map(({ serial }) => serial),
+    appends.map(({ epoch }) => epoch),
+    appends.map(({ from }) => from),
+    appends.map(({ from, entries }) => from + entries.length),
+    appends.map(({ atMs }) => atMs),
+    toStoredList(appends.map(({ entries }) => entries.at(-1)?.hash ?? "")),
+    ...entryColumns(appends),
+    notes.length > 0 ? toStoredJson(notes) : null,
+  );
+  return JSON.parse(String(answer?.stored));
 }

@@ -152,7 +152,9 @@ export class Database implements Session {
 
 function toParameter(value: unknown): unknown {
   if (typeof value === "string") return toStored(value);
-  return Array.isArray(value) ? value.map(toParameter) : value;
+  if (!Array.isArray(value)) return value;
+  // The driver would quote and escape each number.
+  return value.every((item) => typeof item === "number") ? `{${value}}` : value.map(toParameter);
 }
 
 /** The key of one of this store's advisory locks, given an SQL expression for the lock's name. */

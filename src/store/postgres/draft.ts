@@ -1,7 +1,7 @@
 import { assert } from "../../log/errors.ts";
 import type { Acquire, Append, Change, Create, Extras, Lease, Post, Receipt, Refusal } from "../changes.ts";
 import { refuseAcquire, refusePost } from "../conditions.ts";
-import type { RecordWrite, StoredEntry, StoredMail } from "../rows.ts";
+import type { RecordWrite, StoredMail } from "../rows.ts";
 import { hasEnded, type NewBlob, type NewMail, type NewRun, type RunRow } from "../rows.ts";
 
 // A batch is decided in memory, on rows that its transaction has locked, and then written all at once.
@@ -36,7 +36,7 @@ export interface Draft {
   /** Numbers drawn for this batch, highest first. */
   serials: number[];
   mailIds: number[];
-  entries: { run: number; from: number; entries: StoredEntry[] }[];
+  entries: Pick<Append, "serial" | "from" | "entries">[];
   sent: (StoredMail & { run: number })[];
   consumed: Set<number>;
   blobs: NewBlob[];
@@ -78,7 +78,7 @@ function append(draft: Draft, change: Append): Receipt {
     return refused("fenced");
   }
   update(run, { length: from + entries.length, head: entries.at(-1)?.hash ?? run.row.head, updatedAtMs: change.atMs });
-  draft.entries.push({ run: serial, from, entries });
+  draft.entries.push({ serial, from, entries });
   consume(draft, run, change.consume ?? []);
   addExtras(draft, change);
   if (summary) {
@@ -119,7 +119,7 @@ function addRun(draft: Draft, { entries, result, ...fields }: NewRun): DraftRun 
   const row = { ...fields, ...log, serial, updatedAtMs, epoch: 0, owner: null, leaseLapsed: false };
   const run: DraftRun = { row, leaseUntilMs: null, state: "new", result, pendingMail: new Set(), keyedMail: new Map() };
   draft.runs.set(row.id, run);
-  draft.entries.push({ run: serial, from: 0, entries });
+  draft.entries.push({ serial, from: 0, entries });
   return run;
 }
 

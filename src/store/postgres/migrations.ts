@@ -52,55 +52,52 @@ const MIGRATIONS = [
    );
    CREATE INDEX blob_holders_by_hash ON keelson.blob_holders (hash);
 
-   -- Plain appends, one to each index of the first six arrays, in the order in which their runs are to be locked.
-   -- Returns a letter for each: y if it was stored, n if it was fenced.
+   -- Plain appends, one to each run. Returns the serials of those that were not fenced.
    CREATE FUNCTION keelson.append(
-     serials bigint[], epochs integer[], starts integer[], counts integer[], times bigint[], notes json[],
-     hashes text[], texts text[]
-   ) RETURNS text LANGUAGE plpgsql SET enable_seqscan = off SET plan_cache_mode = force_generic_plan SET jit = off AS $$
+     serials bigint[], epochs integer[], starts integer[], ends integer[], times bigint[], heads text,
+     entry_runs bigint[], entry_positions integer[], hashes text, texts text, notes json
+   ) RETURNS json LANGUAGE plpgsql SET enable_seqscan = off SET enable_hashjoin = off SET enable_mergejoin = off
+     SET plan_cache_mode = force_generic_plan SET jit = off AS $$
    DECLARE
-     stored text := '';
-     passed integer := 0;
-     note json;
-     last_hash text;
-     entry_runs bigint[];
-     entry_positions integer[];
+     stored bigint[];
+     note record;
    BEGIN
      IF current_setting('synchronous_commit') = 'off' THEN PERFORM set_config('synchronous_commit', 'on', true); END IF;
-     -- Assignment expands an array, after which a subscript no longer walks it from the start.
-     hashes := hashes; notes := notes;
-     entry_runs := array_fill(NULL::bigint, ARRAY[cardinality(texts)]);
-     entry_positions := array_fill(NULL::integer, ARRAY[cardinality(texts)]);
-     FOR n IN 1 .. cardinality(serials) LOOP
-       last_hash := CASE WHEN counts[n] > 0 THEN hashes[passed + counts[n]] END;
-       UPDATE keelson.runs SET length = length + counts[n], head = coalesce(last_hash, head), updated_at = times[n]
-       WHERE serial = serials[n] AND epoch = epochs[n] AND length = starts[n] AND coalesce(owner, '') <> '';
-       IF FOUND THEN
-         stored := stored || 'y';
-         FOR k IN 1 .. counts[n] LOOP
-           entry_runs[passed + k] := serials[n];
-           entry_positions[passed + k] := starts[n] + k - 1;
-         END LOOP;
-         note := notes[n];
-         IF note -> 'summary' IS NOT NULL THEN
+     -- The owner is tested in a way that keeps the planner off its index.
+     IF cardinality(serials) = 1 THEN
+       UPDATE keelson.runs SET length = ends[1], head = coalesce(nullif(heads, ''), head), updated_at = times[1]
+       WHERE serial = serials[1] AND epoch = epochs[1] AND length = starts[1] AND coalesce(owner, '') <> ''
+       RETURNING serials INTO stored;
+     ELSE
+       -- Planned each time: a join that was planned while the table was tiny would walk all of it.
+       EXECUTE $join$ WITH advanced AS (
+         UPDATE keelson.runs AS r SET length = a.until, head = coalesce(nullif(a.head, ''), r.head), updated_at = a.at
+         FROM unnest($1, $2, $3, $4, $5, string_to_array($6, chr(1))) AS a (serial, epoch, start, until, at, head)
+         WHERE r.serial = a.serial AND (r.epoch, r.length) IS NOT DISTINCT FROM (a.epoch, a.start)
+           AND coalesce(r.owner, '') <> ''
+         RETURNING r.serial
+       ) SELECT array_agg(serial) FROM advanced $join$ INTO stored USING serials, epochs, starts, ends, times, heads;
+     END IF;
+     INSERT INTO keelson.entries SELECT e.run, e.position, decode(e.hash, 'hex'), coalesce(e.text, '')
+     FROM unnest(entry_runs, entry_positions, string_to_array(hashes, chr(1)), string_to_array(texts, chr(1)))
+       AS e (run, position, hash, text)
+     WHERE cardinality(stored) = cardinality(serials) OR e.run = ANY (stored);
+     IF notes IS NOT NULL THEN
+       FOR note IN SELECT * FROM json_to_recordset(notes) AS n (run bigint, summary json, consume bigint[]) LOOP
+         CONTINUE WHEN (note.run = ANY (stored)) IS NOT TRUE;
+         IF note.summary IS NOT NULL THEN
            UPDATE keelson.runs SET (name, definition, key, route, request_ids, tokens, cost_usd, detail) = (
              SELECT s.name, s.definition, s.key, s.route, s.request_ids, s.tokens, s.cost_usd, s.detail
-             FROM json_populate_record(NULL::keelson.runs, note -> 'summary') AS s
-           ) WHERE serial = serials[n];
+             FROM json_populate_record(NULL::keelson.runs, note.summary) AS s
+           ) WHERE serial = note.run;
          END IF;
-         IF note -> 'consume' IS NOT NULL THEN
-           WITH consumed AS (SELECT ARRAY(SELECT json_array_elements_text(note -> 'consume')::bigint) AS ids),
-             dropped AS (DELETE FROM keelson.mail USING consumed WHERE id = ANY (ids) AND key IS NULL)
-           UPDATE keelson.mail SET pending = false FROM consumed WHERE id = ANY (ids) AND key IS NOT NULL;
+         IF note.consume IS NOT NULL THEN
+           DELETE FROM keelson.mail WHERE id = ANY (note.consume) AND key IS NULL;
+           UPDATE keelson.mail SET pending = false WHERE id = ANY (note.consume);
          END IF;
-       ELSE
-         stored := stored || 'n';
-       END IF;
-       passed := passed + counts[n];
-     END LOOP;
-     INSERT INTO keelson.entries SELECT e.run, e.position, decode(e.hash, 'hex'), e.text
-     FROM unnest(entry_runs, entry_positions, hashes, texts) AS e (run, position, hash, text) WHERE e.run IS NOT NULL;
-     RETURN stored;
+       END LOOP;
+     END IF;
+     RETURN to_json(coalesce(stored, '{}'));
    END $$;`,
 ];
 

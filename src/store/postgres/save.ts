@@ -1,5 +1,5 @@
 import type { NewBlob } from "../rows.ts";
-import { labelDigests, summaryColumns } from "./columns.ts";
+import { entryColumns, labelDigests, summaryColumns } from "./columns.ts";
 import { lockKey, type Session } from "./database.ts";
 import type { Draft, DraftRun } from "./draft.ts";
 import { toStoredJson } from "./text.ts";
@@ -21,9 +21,6 @@ async function saveRuns(session: Session, draft: Draft): Promise<void> {
   const changed = runs.filter(({ state }) => state === "changed");
   if (added.length + changed.length === 0) return;
   const labels = added.flatMap(({ row }) => labelDigests(row.labels).map((digest) => ({ digest, run: row.serial })));
-  const entries = draft.entries.flatMap(({ run, from, entries }) =>
-    entries.map(({ hash, text }, index) => ({ run, position: from + index, hash, text })),
-  );
   await session.prepared(
     `WITH added AS (
        INSERT INTO keelson.runs SELECT * FROM json_populate_recordset(NULL::keelson.runs, $1) ORDER BY id
@@ -37,13 +34,14 @@ async function saveRuns(session: Session, draft: Draft): Promise<void> {
      ), labelled AS (
        INSERT INTO keelson.labels SELECT * FROM json_populate_recordset(NULL::keelson.labels, $4)
      )
-     INSERT INTO keelson.entries SELECT run, position, decode(hash, 'hex'), text
-     FROM unnest($5::bigint[], $6::integer[], $7::text[], $8::text[]) AS e (run, position, hash, text)`,
+     INSERT INTO keelson.entries SELECT run, position, decode(hash, 'hex'), coalesce(text, '')
+     FROM unnest($5::bigint[], $6::integer[], string_to_array($7, chr(1)), string_to_array($8, chr(1)))
+       AS e (run, position, hash, text)`,
     toStoredJson(added.map((run) => ({ ...fixedColumns(run), ...changingColumns(run) }))),
     toStoredJson(changed.map(changingColumns)),
     changed.filter(({ result }) => result !== undefined).map(({ row }) => row.serial),
     JSON.stringify(labels),
-    ...(["run", "position", "hash", "text"] as const).map((column) => entries.map((entry) => entry[column])),
+    ...entryColumns(draft.entries),
   );
 }
 

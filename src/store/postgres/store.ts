@@ -1,23 +1,31 @@
 import type { Change, Lease, Receipt } from "../changes.ts";
 import type { RunRow, StoredEntry, StoredMail, StoredRecord } from "../rows.ts";
 import type { DueQuery, RunQuery, Store, Tally, Worker } from "../store.ts";
-import { appendAll, isPlainAppend } from "./append.ts";
+import { appendAll, arePlainAppends } from "./append.ts";
+import { RUN_COLUMNS, type SelectedRun, toRunRow } from "./columns.ts";
 import { type Database, NOW_MS, type Session } from "./database.ts";
 import { Delivery } from "./delivery.ts";
 import { decide } from "./draft.ts";
 import { type Jobs, jobsFor } from "./jobs.ts";
 import { loadDraft } from "./load.ts";
+import { type Keyed, sharedLookup } from "./lookup.ts";
 import type { Notifications } from "./notifications.ts";
 import { findDue, findRecords, findRuns, SELECT_RECORD } from "./queries.ts";
 import { BLOB_LOCK, saveDraft } from "./save.ts";
 
-const SERIAL = "(SELECT serial FROM keelson.runs WHERE id = $1)";
+const MAIL = "mail.id, mail.key, body FROM keelson.runs JOIN keelson.mail ON run = serial WHERE";
 
 export class PostgresStore implements Store {
   private readonly database: Database;
   private readonly jobs: Jobs;
   private readonly notifications: Notifications;
   private readonly deliveries = new Set<Delivery>();
+  private readonly findRun = this.lookup<SelectedRun>(`${RUN_COLUMNS} FROM keelson.runs WHERE`);
+  private readonly findResult = this.lookup<{ result: string }>(
+    "result FROM keelson.runs WHERE result IS NOT NULL AND",
+  );
+  private readonly findMail = this.lookup<StoredMail>(`${MAIL} pending AND`, "ORDER BY mail.id");
+  private readonly findDecisions = this.lookup<StoredMail>(`${MAIL} NOT pending AND`, "ORDER BY mail.id");
 
   constructor(database: Database, jobs: Jobs, notifications: Notifications) {
     this.database = database;
@@ -26,7 +34,7 @@ export class PostgresStore implements Store {
   }
 
   async commit(changes: Change[]): Promise<Receipt[]> {
-    const { receipts, queues } = changes.every(isPlainAppend)
+    const { receipts, queues } = arePlainAppends(changes)
       ? { receipts: await appendAll(this.database, changes), queues: [] }
       : await this.transact(changes);
     if (receipts.some((receipt) => receipt.ok)) this.notifications.announce(queues);
@@ -53,7 +61,7 @@ export class PostgresStore implements Store {
   }
 
   async run(runId: string): Promise<RunRow | undefined> {
-    return (await this.runs({ ids: [runId], limit: 1 }))[0];
+    return (await this.findRun(runId)).map(toRunRow)[0];
   }
 
   runs(query: RunQuery): Promise<RunRow[]> {
@@ -85,23 +93,23 @@ export class PostgresStore implements Store {
   entries(runId: string, from: number, limit: number): Promise<StoredEntry[]> {
     return this.database.rows(
       `SELECT text, encode(hash, 'hex') AS hash FROM keelson.entries
-       WHERE run = ${SERIAL} AND position >= $2::bigint ORDER BY position LIMIT $3`,
+       WHERE run = (SELECT serial FROM keelson.runs WHERE id = $1) AND position >= $2::bigint ORDER BY position LIMIT $3`,
       runId,
       from,
       limit,
     );
   }
 
-  result(runId: string): Promise<string | undefined> {
-    return this.value("SELECT result AS value FROM keelson.runs WHERE id = $1", runId);
+  async result(runId: string): Promise<string | undefined> {
+    return (await this.findResult(runId))[0]?.result;
   }
 
   mail(runId: string): Promise<StoredMail[]> {
-    return this.mailWhere("pending", runId);
+    return this.findMail(runId);
   }
 
   decisions(runId: string): Promise<StoredMail[]> {
-    return this.mailWhere("NOT pending", runId);
+    return this.findDecisions(runId);
   }
 
   mailed(owner: string): Promise<string[]> {
@@ -171,9 +179,9 @@ export class PostgresStore implements Store {
     }
   }
 
-  private mailWhere(test: string, runId: string): Promise<StoredMail[]> {
-    const sql = `SELECT id, key, body FROM keelson.mail WHERE run = ${SERIAL} AND ${test} ORDER BY id`;
-    return this.database.rows(sql, runId);
+  private lookup<Row>(select: string, order = ""): (runId: string) => Promise<Row[]> {
+    const sql = `SELECT runs.id AS "runId", ${select} runs.id = ANY ($1) ${order}`;
+    return sharedLookup((runIds) => this.database.rows<Keyed<Row>>(sql, runIds));
   }
 
   private async column<Value>(sql: string, ...parameters: unknown[]): Promise<Value[]> {

@@ -16,5 +16,12 @@ export function fromStored(stored: string): string {
 
 /** JSON only carries values to a statement: what is stored is text. */
 export function toStoredJson(values: object): string {
+  const plain = JSON.stringify(values);
+  if (!/\\u(000[0-2]|d[89a-f])/.test(plain)) return plain;
   return JSON.stringify(values, (_, value) => (typeof value === "string" ? toStored(value) : value));
+}
+
+/** One parameter for `string_to_array(…, chr(1))`. In an array, every quote would be escaped and then parsed back. */
+export function toStoredList(texts: string[]): Buffer {
+  return Buffer.from(texts.map(toStored).join("\u0001"));
 }
