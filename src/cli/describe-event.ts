@@ -55,7 +55,7 @@ export class AgentNarrator {
       case "Suspended":
         return payload.reason;
       case "BudgetExceeded":
-        return `${payload.budget.kind}: ${payload.observed} used of ${payload.budget.limit}`;
+        return `${payload.budget.kind}: ${payload.observed} ${payload.scope ? "possible" : "used"}, limit ${payload.budget.limit}`;
       case "RunCompleted":
         return showWire(payload.output);
       case "RunFailed":

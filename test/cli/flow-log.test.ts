@@ -30,7 +30,8 @@ test("a flow is answered without its file, and its log is read, exported and imp
 
 test("approving a flow's write with the inbox's command leaves the next write supervised", async () => {
   const sh = workspace();
-  const touch = (id) => `  - { id: ${id}, invoke: { action: proc.run, args: { argv: [touch, ${id}] } } }\n`;
+  const touch = (id) =>
+    `  - { id: ${id}, effect: mutating, invoke: { action: proc.run, args: { argv: [touch, ${id}] } } }\n`;
   sh.write("two.yaml", `flow: two\nprovider: process\nsteps:\n${touch("first")}${touch("second")}`);
   expect((await sh.keelson("run", "two.yaml", "--allow-exec", "touch", "--supervise", "mutating")).code).toBe(3);
   const [{ next }] = (await sh.keelson("inbox", "--json")).json.requests;

@@ -16,7 +16,7 @@ export const loader: Loader<AgentFlags> = {
   async revive({ path, hash, runId, engine }, context) {
     const { loadAgentFile, reviveAgent } = await import("../../agent/file/load.ts");
     const options = optionsFor(context);
-    const stored = await reviveAgent(engine.kernel.store, hash, { ...options, rootId: runId });
+    const stored = await reviveAgent(engine.kernel.store, hash, { ...options, rootId: runId, lastPath: path });
     if (stored || path !== undefined) return keep(stored ?? (await loadAgentFile(String(path), options)), context);
     throw notStored(context.cli, runId);
   },
