@@ -8,6 +8,8 @@ import { Section } from "../parts/section.tsx";
 import { Failure, Loading } from "../parts/states.tsx";
 import { Value } from "../parts/value.tsx";
 
+const TEXTUAL = /^text\/|json|xml/;
+
 /** The bytes are fetched, since an address in `src` could not carry the bearer token. */
 export function Picture({ evidence: { sha256 }, alt }: { evidence: EvidenceRef; alt: string }): ReactNode {
   const { data: blob, error } = useQuery(sha256, () => api().evidence(sha256));
@@ -46,11 +48,11 @@ export function EvidenceList({ step: { evidence, gaps } }: { step: StepReport })
   );
 }
 
-/** What it is goes by the server's look at the bytes, not by what the log claims. HTML and SVG are shown as text. */
+/** A picture is what the server finds to be one, whatever the log claims. HTML and SVG are shown as text. */
 function Contents({ evidence }: { evidence: EvidenceRef }): ReactNode {
   const { data, error } = useQuery(evidence.sha256, async () => {
     const blob = await api().evidence(evidence.sha256);
-    return { blob, text: blob.type.startsWith("text/") ? await blob.text() : undefined };
+    return { blob, text: TEXTUAL.test(evidence.asset.mediaType) ? await blob.text() : undefined };
   });
   const url = useObjectUrl(data?.blob);
   if (!data) return error === undefined ? <Loading /> : <Failure error={error} />;

@@ -28,13 +28,13 @@ export function NodeCard({ data: { node, visit, runLook, isSideways, isChosen } 
         type="button"
         className={`node node-${visit?.state ?? "ahead"} tone-${look.tone}`}
         aria-pressed={isChosen}
-        aria-label={`${name}: ${caption}, ${look.label}`}
         onClick={() => setParams({ node: isChosen ? undefined : id })}
       >
         <Glyph icon={NODE_ICONS[node.kind]} tone={isLive ? (node.kind === "agent" ? "model" : "info") : "neutral"} />
         <strong>{name}</strong>
         {visit && <Icon name={look.icon} />}
         <small>{caption}</small>
+        <span className="unseen">{look.label}</span>
         {(node.kind === "map" || node.kind === "fold") && <Rounds visit={visit} />}
       </button>
       <Handle type="source" position={isSideways ? Position.Right : Position.Bottom} isConnectable={false} />
@@ -44,7 +44,9 @@ export function NodeCard({ data: { node, visit, runLook, isSideways, isChosen } 
 
 /** A mark for each item or pass, or one bar when there are too many for that. */
 function Rounds({ visit }: { visit: Visit | undefined }): ReactNode {
-  const rounds = visit?.map?.iterations ?? visit?.fold?.iterations ?? [];
+  const begun = visit?.map?.iterations ?? visit?.fold?.iterations ?? [];
+  const items = visit?.map?.items;
+  const rounds = Array.isArray(items) ? items.map((_, index) => begun[index] ?? { index, joined: false }) : begun;
   if (rounds.length === 0 || rounds.length > MOST_MARKS) {
     return (
       <span className="rounds bar">
@@ -58,7 +60,7 @@ function Rounds({ visit }: { visit: Visit | undefined }): ReactNode {
     return visit?.failedItems.has(index) ? "tone-bad" : joined ? "tone-good" : "tone-info";
   };
   return (
-    <span className="rounds">
+    <span className="rounds" aria-hidden="true">
       {rounds.map(({ index, joined }) => (
         <i key={index} className={markOf(index, joined)}>
           {index}

@@ -15,6 +15,8 @@ export function ApprovalForm({ runId, request, action }: Answering): ReactNode {
   const [reason, setReason] = useState<Json>();
   const [isEditing, setEditing] = useState(false);
   const isEdited = isEditing && JSON.stringify(input) !== JSON.stringify(proposed);
+  // An answer travels as plain JSON, in which a Date or a BigInt would come back as something else.
+  const isPlain = !JSON.stringify(proposed ?? null).includes('"$keelson":');
   const schema = isJsonObject(request.schema) && Object.fromEntries(propertiesOf(request.schema)).input;
 
   const answer = (choice: string): Promise<void> => {
@@ -41,9 +43,13 @@ export function ApprovalForm({ runId, request, action }: Answering): ReactNode {
           <button type="submit" value="reject" className="button" formNoValidate>
             Reject
           </button>
-          <button type="button" className="button quiet" onClick={toggleEditing}>
-            {isEditing ? "Discard edits" : "Edit the input"}
-          </button>
+          {isPlain ? (
+            <button type="button" className="button quiet" onClick={toggleEditing}>
+              {isEditing ? "Discard edits" : "Edit the input"}
+            </button>
+          ) : (
+            <small>This input holds a value that JSON cannot carry, so it cannot be edited here.</small>
+          )}
         </>
       }
     >

@@ -21,10 +21,10 @@ export function RunPage(props: Props): ReactNode {
   const { data: run, error } = useQuery(props.id, () => api().run(props.id), LIVE_MS);
   if (isKeelsonError(error, "unknown_run")) {
     return (
-      <Empty icon="question" title="There is no such run">
+      <Empty icon="question" title="This store has no such run">
+        <code>{props.id}</code>
         <p>
-          This store has no run <code>{props.id}</code>. It may not have started yet, have been pruned, or belong to
-          another store.
+          An item of a map has no run until its turn comes. Any other run may have been pruned, or be in another store.
         </p>
         <a href={href(["runs"])}>See all runs</a>
       </Empty>
