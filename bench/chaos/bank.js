@@ -8,7 +8,7 @@ export async function startBank(latencyMs) {
     const key = request.url.slice(1);
     if (request.method === "POST") counts.set(key, (counts.get(key) ?? 0) + 1);
     const count = counts.get(key) ?? 0;
-    setTimeout(() => response.end(String(count)), latencyMs());
+    setTimeout(() => response.end(String(count)), latencyMs()).unref();
   });
   server.keepAliveTimeout = 600_000;
   await once(server.listen(0, "127.0.0.1"), "listening");
