@@ -1,0 +1,115 @@
+// How long a run of 20,000 events takes to open in Chromium: from the address, with nothing cached, to painted rows.
+import { join } from "node:path";
+import { graph, open, tool, workflow } from "keelson";
+import { loadFlow, provider } from "keelson/flow";
+import { serve } from "keelson/server";
+import { chromium } from "playwright-core";
+import { findChromium } from "../../dist/providers/browser/launch.js";
+
+const EVENTS = 20_000;
+const ROUNDS = 5;
+const TARGET_MS = 1000;
+
+const numbers = (length) => Array.from({ length }, (_, index) => index);
+const order = (index) => ({ order: `A-${index}`, cents: index * 7, note: "Two pallets of glassware, insured." });
+const lookUp = tool({ name: "look_up", effect: "read", execute: order });
+
+const calls = workflow({
+  name: "calls",
+  async run(ctx, count) {
+    for (const index of numbers(count)) await ctx.call(lookUp, index);
+  },
+});
+
+const map = graph({
+  name: "map",
+  nodes: { each: { kind: "map", over: "$", concurrency: 100, body: "one" }, one: { kind: "tool", tool: lookUp } },
+});
+
+const FLOW = `flow: rounds
+provider: orders
+params: { items: { schema: { type: array }, required: true } }
+steps:
+  - id: each
+    foreach:
+      in: \${{ params.items }}
+      as: item
+      steps:
+        - id: look_up
+          invoke: { action: look_up, args: { item: "\${{ iter.item }}" } }
+          effect: readonly
+`;
+
+export default async function inspector({ dir }) {
+  const executablePath = await findChromium().catch(() => undefined);
+  if (executablePath === undefined) {
+    console.error("SKIPPING the inspector's figures: there is no Chromium.");
+    return [];
+  }
+  const providers = [provider({ name: "orders", actions: { look_up: { execute: ({ item }) => order(item) } } })];
+  const kinds = [
+    ["workflow", calls, EVENTS / 2, "[role=option]"],
+    ["graph", map, numbers(EVENTS / 2), ".node"],
+    [
+      "flow",
+      await loadFlow("rounds.flow.yaml", { source: FLOW, providers }),
+      { items: numbers(EVENTS / 4) },
+      "[role=option]",
+    ],
+  ];
+  const engine = await open({ store: join(dir, "runs.db") });
+  const server = await serve(engine, { port: 0 });
+  const browser = await chromium.launch({ executablePath });
+  const figures = [];
+  try {
+    for (const [id, definition, input, selector] of kinds) {
+      const { status, length } = await (await engine.start(definition, input, { id })).wait();
+      if (status !== "completed" || length < EVENTS) throw new Error(`The ${id} is ${status} with ${length} events.`);
+      const rounds = [];
+      for (const _ of numbers(ROUNDS))
+        rounds.push(await measure(browser, `${server.url}/#/runs/${id}`, selector, length));
+      const median = (key) => rounds.map((round) => round[key]).sort((a, b) => a - b)[ROUNDS >> 1];
+      const value = median("openMs");
+      figures.push(
+        {
+          name: `Inspector: open a ${id} of 20,000 events (median of ${ROUNDS})`,
+          value,
+          unit: "ms",
+          target: `< ${TARGET_MS}`,
+          met: value < TARGET_MS,
+        },
+        { name: "Inspector: move its scrubber by one event", value: median("scrubMs"), unit: "ms" },
+      );
+    }
+  } finally {
+    await browser.close();
+    await server.close();
+    await engine.close();
+  }
+  return figures;
+}
+
+async function measure(browser, url, selector, length) {
+  const page = await browser.newPage({ viewport: { width: 1440, height: 900 } });
+  await page.addInitScript(timeInPage, { selector, length });
+  await page.goto(url, { waitUntil: "commit" });
+  const times = await page.evaluate(() => globalThis.times);
+  await page.close();
+  return times;
+}
+
+/** Runs in the page, whose clock starts with the navigation. */
+function timeInPage({ selector, length }) {
+  const painted = async (position) => {
+    const shows = () =>
+      document.querySelector(selector) && document.querySelector("[type=range]").value === String(position);
+    do await new Promise(requestAnimationFrame);
+    while (!shows());
+    await new Promise((done) => setTimeout(done));
+    return performance.now();
+  };
+  globalThis.times = painted(length - 1).then(async (openMs) => {
+    document.querySelector("[aria-label='One event back']").click();
+    return { openMs, scrubMs: (await painted(length - 2)) - openMs };
+  });
+}
