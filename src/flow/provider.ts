@@ -1,3 +1,4 @@
+import type { Send } from "../kernel/attempt.ts";
 import type {
   ActChannel,
   ActionOutcome,
@@ -106,6 +107,8 @@ export interface ActionRequest {
 export type CallFate =
   | { fate: "completed"; outcome: ActionOutcome }
   | { fate: "neverDispatched" }
+  /** It is not there, but may yet land until `afterMs` past its deadline. The runner asks again then. */
+  | { fate: "notFound"; afterMs: number }
   | { fate: "startedNoTerminal" }
   | { fate: "logUnavailable"; reason: string };
 
@@ -120,6 +123,12 @@ export interface ProviderSession {
    * `cancelled` and a rejection leave it in doubt. A used `callId` is rejected.
    */
   execute(request: ActionRequest, signal: AbortSignal): Promise<ActionOutcome>;
+  /** @internal Set by a session that commits notes of its own, and so puts only the call itself through `send`. */
+  readonly marksSend?: boolean;
+  /** @internal */
+  execute(request: ActionRequest, signal: AbortSignal, send: Send): Promise<ActionOutcome>;
+  /** How long a call may take, if its action has a deadline of its own. Default: the request's. */
+  timeoutMs?(request: ActionRequest): number;
   /** What became of an earlier `execute`, which any session of the run may have been given. It changes nothing. */
   reconcile(request: ActionRequest, signal: AbortSignal): Promise<CallFate>;
   /** A part that cannot be had is an omission, not an error. A tree is a `UiTree` as JSON. */

@@ -1,8 +1,10 @@
+import { InDoubt, NotApplied } from "keelson";
 import { builtinProviders, provider } from "keelson/flow";
 import { describe, expect, it } from "vitest";
 import { mayHaveApplied } from "../../src/flow/provider.ts";
-import { NotApplied } from "../../src/kernel/effect-errors.ts";
 import { checkProvider } from "../../src/testing/provider-conformance.ts";
+import { define, pay, ran, started, watched } from "../flow/run-support.ts";
+import { crashTest, gate } from "../support/engine.ts";
 import { failed, testProvider } from "../support/test-provider.ts";
 import { SECRET, session } from "./support.ts";
 
@@ -64,29 +66,58 @@ describe("a provider made of plain functions", () => {
     expect(await output("act", { ms: 0 })).toBeNull();
   });
 
-  it("does not believe a probe's neverDispatched while the request can still land", async () => {
-    let probes = 0;
-    const reconcile = () => (++probes === 1 ? { fate: "neverDispatched" } : { fate: "completed", output: "landed" });
-    const slow = await withAction({ execute: never, reconcile });
-    const request = slow.requestFor("act", {}, { actionTimeoutMs: 20 });
-    await slow.send(request);
-    expect((await slow.fate(request)).outcome.result.output).toBe("landed");
-
-    const quick = await withAction({
-      execute: never,
-      reconcile: () => ({ fate: "neverDispatched" }),
-      reconcileAfter: 0,
-    });
-    await quick.send(request);
-    expect(await quick.fate(request)).toEqual({ fate: "neverDispatched" });
-  });
-
   it("says what is wrong with its declaration", () => {
     expect(() => provider({ name: "mine", actions: { act: { run() {} } } })).toThrow('"act" has no execute function');
   });
 
   it("stands beside four built-in providers", () => {
     expect(builtinProviders().map(({ manifest }) => manifest.name)).toEqual(["browser", "http", "process", "tools"]);
+  });
+});
+
+describe("a flow on such a provider", () => {
+  const bankWith = (action) => provider({ name: "bank", actions: { pay: action } });
+
+  it.for([
+    [true, 1],
+    [false, 2],
+  ])("parks until a request can no longer land (it lands: %s)", async ([lands, sends]) => {
+    const bank = { sends: 0, holds: false };
+    const own = bankWith({
+      execute: () => (++bank.sends === 1 ? Promise.reject(new InDoubt("lost")) : {}),
+      reconcile: () => (bank.holds ? { fate: "completed", output: {} } : { fate: "neverDispatched" }),
+      reconcileAfter: "1h",
+    });
+    const run = await ran([pay("a")], { provider: own });
+    // A lost answer blocks the run, and the resume looks into it.
+    expect([(await run.resume()).status, bank.sends]).toEqual(["waiting", 1]);
+    bank.holds = lands;
+    await run.clock.advance("2h");
+    expect([(await run.rest()).status, bank.sends]).toEqual(["completed", sends]);
+  });
+
+  it("gives an action the longer deadline that it declares", async () => {
+    const answer = gate();
+    const { reached, script } = watched(() => answer.opened.then(() => ({})));
+    const run = await started([pay("a")], { provider: bankWith({ timeoutMs: () => 600_000, execute: script }) });
+    await reached;
+    await run.clock.advance("5m");
+    answer.open();
+    expect((await run.rest()).status).toBe("completed");
+  });
+
+  it("can be crash-tested, which finds a probe that lies", async () => {
+    const kinds = async (reconcile) => {
+      const execute = (_, call) =>
+        call.memory
+          .set("seen", true)
+          .catch(() => {})
+          .then(() => ({}));
+      const { problems } = await crashTest(await define([pay("a")], { providers: [bankWith({ execute, reconcile })] }));
+      return [...new Set(problems.map(({ kind }) => kind))];
+    };
+    expect(await kinds(undefined)).toEqual([]);
+    expect(await kinds(() => ({ fate: "neverDispatched" }))).toEqual(["repeated_write"]);
   });
 });
 

@@ -1,5 +1,5 @@
 import type { Request } from "../../kernel/vocabulary.ts";
-import type { FlowPayload, RunPath } from "../../log/flow/events.ts";
+import type { FlowPayload, RunPath, SupervisePolicy } from "../../log/flow/events.ts";
 import { formatRunPath } from "../../log/flow/run-path.ts";
 import { isJsonObject, type Json, type JsonObject } from "../../log/json/value.ts";
 import { fromWire } from "../../log/value-codec.ts";
@@ -18,9 +18,15 @@ export function isAdjudication(path: RunPath): boolean {
 }
 
 /** A flow's question as the inbox lists it. The store checks answers against its schema. */
-export function toRequest(path: RunPath, asked: Asked): Request {
+export function toRequest(path: RunPath, asked: Asked, supervise: SupervisePolicy | null): Request {
   const { requestId: id, prompt: reason, purpose, mode, presents, decisions, deadlineAtMs } = asked;
-  const details = { step: formatRunPath(path), presents, ...(mode && { mode }), ...(decisions && { decisions }) };
+  const details = {
+    step: formatRunPath(path),
+    presents,
+    ...(mode && { mode }),
+    ...(decisions && { decisions }),
+    ...(supervise && { supervise }),
+  };
   if (isAdjudication(path)) return { id, kind: "doubt", reason, schema: ADJUDICATION_SCHEMA, details };
   if (purpose === "step") return { id, kind: "question", reason, schema: answerSchema(asked), deadlineAtMs, details };
   const schema = answerWith("decision", { enum: ["proceed", "abort", "suspend"] });

@@ -10,7 +10,7 @@ import type { Json, JsonObject } from "../../log/json/value.ts";
 import { evaluateAll } from "../expression/evaluate.ts";
 import { revealSecrets } from "../expression/secrets.ts";
 import type { ActionStep, BoundAttempt } from "../ir.ts";
-import type { ActionRequest } from "../provider.ts";
+import type { ActionRequest, ProviderSession } from "../provider.ts";
 import { beginChild, childOf } from "./child.ts";
 import { Interrupt, REASONS } from "./interrupt.ts";
 import { failure, isWrite } from "./outcome.ts";
@@ -21,8 +21,8 @@ import type { Segment, Task } from "./task.ts";
 /** A provider reports its own timeout, and can say more about it than we could. This is how long it gets for that. */
 const REPORT_GRACE_MS = 10_000;
 
-export function deadlineOf(step: ActionStep, sentAtMs: number): number {
-  return sentAtMs + (step.timeoutMs ?? DEFAULT_TIMEOUT_MS);
+export function timeoutOf(session: ProviderSession, request: ActionRequest): number {
+  return session.timeoutMs?.(request) ?? request.actionTimeoutMs ?? DEFAULT_TIMEOUT_MS;
 }
 
 export function slotOf(step: ActionStep, chainIndex = 1): BoundAttempt {
@@ -75,8 +75,9 @@ export async function dispatch(task: Task<ActionStep>, chainIndex: number): Prom
     effect: effectOf(step),
     label: actionName,
     span: () => toolSpan(actionName),
-    deadlineAtMs: deadlineOf(step, log.nowMs) + REPORT_GRACE_MS,
-    execute: (abort) => session.execute(request, abort.signal),
+    deadlineAtMs: log.nowMs + timeoutOf(session, request) + REPORT_GRACE_MS,
+    marksSend: session.marksSend,
+    execute: ({ signal, send }) => session.execute(request, signal, send),
   });
   const outcome = terminalOf(ending);
   if (typeof outcome !== "string") return settle(task, outcome);

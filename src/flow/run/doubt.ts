@@ -1,5 +1,5 @@
 import { DEFAULT_RECONCILE_AFTER_MS, DEFAULT_TIMEOUT_MS, type Fate } from "../../kernel/effect.ts";
-import { probe } from "../../kernel/probe.ts";
+import { type Finding as Probed, probe } from "../../kernel/probe.ts";
 import { uuidV7 } from "../../kernel/random.ts";
 import type { ActionOutcome } from "../../log/flow/events.ts";
 import type { Json } from "../../log/json/value.ts";
@@ -8,7 +8,7 @@ import { evaluate, evaluateAll, type Scope } from "../expression/evaluate.ts";
 import type { ActionStep, ReconcileProbe } from "../ir.ts";
 import type { ActionRequest, CallFate } from "../provider.ts";
 import { ADJUDICATE, ADJUDICATIONS } from "./answers.ts";
-import { deadlineOf, requestFor, reveal, slotOf } from "./dispatch.ts";
+import { requestFor, reveal, slotOf, timeoutOf } from "./dispatch.ts";
 import { ask, awaiting } from "./human.ts";
 import { Interrupt } from "./interrupt.ts";
 import { leavesOpen, success } from "./outcome.ts";
@@ -17,24 +17,20 @@ import type { Task } from "./task.ts";
 
 type Uncertain = { fate: "startedNoTerminal" | "logUnavailable"; reason: string };
 type Finding = Extract<CallFate, { fate: "completed" | "neverDispatched" }> | Uncertain;
+type NotFound = Extract<CallFate, { fate: "notFound" }>;
+
+const UNENDED: Uncertain = { fate: "startedNoTerminal", reason: "it was started, and nothing says how it ended" };
 
 /** What the provider knows of an attempt whose outcome is open. */
-export async function reconcile(task: Task<ActionStep>, open: Attempt): Promise<Finding> {
-  const { sessions, log } = task.segment;
+export async function reconcile(task: Task<ActionStep>, open: Attempt): Promise<Finding | NotFound> {
+  const { sessions } = task.segment;
   const request = await requestFor(task, open.intent);
-  const { session } = sessions.of(slotOf(task.step, open.intent.chainIndex));
-  // A provider that probes has to wait until a late request can no longer land.
-  const lastLandingMs = deadlineOf(task.step, open.atMs) + DEFAULT_RECONCILE_AFTER_MS;
-  const timeoutMs = Math.max(lastLandingMs - log.nowMs, 0) + DEFAULT_TIMEOUT_MS;
-  const { value, fault } = await sessions.ask(
-    "The reconcile",
-    (signal) => session.reconcile(request, signal),
-    timeoutMs,
-  );
+  const { session } = sessions.of(request);
+  const { value, fault } = await sessions.ask("The reconcile", (signal) => session.reconcile(request, signal));
   if (!value) return { fate: "logUnavailable", reason: fault ?? "the provider gave no fate" };
-  if (value.fate === "completed" ? !leavesOpen(value.outcome) : value.fate !== "startedNoTerminal")
-    return value as Finding;
-  return { fate: "startedNoTerminal", reason: "it was started, and nothing says how it ended" };
+  return value.fate === "startedNoTerminal" || (value.fate === "completed" && leavesOpen(value.outcome))
+    ? UNENDED
+    : value;
 }
 
 /**
@@ -58,26 +54,56 @@ export async function settleDoubt(
 }
 
 async function investigate(task: Task<ActionStep>, open: Attempt): Promise<Finding> {
-  const known = await reconcile(task, open);
-  const { step, segment } = task;
-  const { log } = segment;
-  const declared = step.reconcile;
+  const known = await askProvider(task, open);
+  const { log } = task.segment;
+  const declared = task.step.reconcile;
   if (!declared || !("reason" in known)) return known;
-  const { idempotencyKey } = await requestFor(task, open.intent);
+  const found = await probeUntilBelieved(
+    task,
+    open,
+    declared.afterMs ?? DEFAULT_RECONCILE_AFTER_MS,
+    (request, signal) => runProbe(task, declared, request.idempotencyKey, signal),
+  );
+  if (found.fate === "neverDispatched") return found;
+  if (found.fate === "completed") return { fate: "completed", outcome: success(open, found.output, log.nowMs) };
+  return found.fate === "unknown" ? { ...known, reason: log.run.secrets.redactText(found.reason) } : known;
+}
+
+/** A provider's "not there" is believed as late as any other probe's. */
+async function askProvider(task: Task<ActionStep>, open: Attempt): Promise<Finding> {
+  const known = await reconcile(task, open);
+  if (known.fate !== "notFound") return known;
+  const found = await probeUntilBelieved<ActionOutcome>(task, open, known.afterMs, async (request, signal) => {
+    const again = await task.segment.sessions.of(request).session.reconcile(request, signal);
+    if (again.fate === "notFound" || again.fate === "neverDispatched") return { fate: "neverDispatched" };
+    const hasEnded = again.fate === "completed" && !leavesOpen(again.outcome);
+    return hasEnded ? { fate: "completed", output: again.outcome } : { fate: "unknown" };
+  });
+  if (found.fate === "completed") return { fate: "completed", outcome: found.output };
+  return found.fate === "neverDispatched" ? found : UNENDED;
+}
+
+/** It gives up early only when a person has answered meanwhile. */
+async function probeUntilBelieved<Output>(
+  task: Task<ActionStep>,
+  open: Attempt,
+  reconcileAfterMs: number,
+  look: (request: ActionRequest, signal: AbortSignal) => Promise<Fate<Output>>,
+): Promise<Probed<Output>> {
+  const { log, sessions } = task.segment;
+  const request = await requestFor(task, open.intent);
+  const isAnswered = (): boolean => open.adjudication?.answer !== undefined;
   for (;;) {
     const found = await probe(log.run, {
-      label: step.stepId,
+      label: task.step.stepId,
       position: open.seq - 1,
-      deadlineAtMs: deadlineOf(step, open.atMs),
-      reconcileAfterMs: declared.afterMs ?? DEFAULT_RECONCILE_AFTER_MS,
+      deadlineAtMs: open.atMs + timeoutOf(sessions.of(request).session, request),
+      reconcileAfterMs,
       probeTimeoutMs: DEFAULT_TIMEOUT_MS,
-      probe: (abort) => runProbe(task, declared, idempotencyKey, abort.signal),
+      probe: (abort) => look(request, abort.signal),
     });
-    if (found.fate === "neverDispatched") return found;
-    if (found.fate === "completed") return { fate: "completed", outcome: success(open, found.output, log.nowMs) };
-    if (found.fate === "unknown") return { ...known, reason: log.run.secrets.redactText(found.reason) };
-    if (found.fate !== "tooEarly" || open.adjudication?.answer) return known;
-    await log.sleepUntil(found.probeAtMs, () => open.adjudication?.answer !== undefined);
+    if (found.fate !== "tooEarly" || isAnswered()) return found;
+    await log.sleepUntil(found.probeAtMs, isAnswered);
   }
 }
 

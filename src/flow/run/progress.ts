@@ -38,7 +38,7 @@ export class Progress {
   /** The instances logged as skipped or blocked since the latest edit. */
   readonly passedOver = new Set<string>();
   sessionLineage: string[] = [];
-  /** The policy of a segment that has not been suspended. Recovery carries it on, since nobody is there to choose. */
+  /** The policy of the latest segment. */
   supervision: SupervisePolicy | null = null;
   /** Why the run was suspended, until it is resumed. */
   suspension: string | null | undefined;
@@ -246,7 +246,6 @@ export class Progress {
     else {
       this.deferred.stop = false;
       this.suspension = reason;
-      this.supervision = null;
       this.deviceId = providerStateSummary?.deviceId ?? this.deviceId;
       if (providerStateSummary) this.sessionLineage = [...providerStateSummary.sessionLineage];
     }

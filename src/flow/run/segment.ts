@@ -71,11 +71,17 @@ async function begin(plan: Plan, sessions: Sessions): Promise<void> {
   if (!isUntouched) logResume(plan, await sessions.cursor());
 }
 
-/** A child has nobody to choose for each of its segments, so it keeps what its parent had. */
+/**
+ * Whoever begins a segment chooses its policy. One that an answer, a timer or recovery begins has nobody to choose,
+ * and neither has a child, so these carry the last one on.
+ */
 function policyOf({ log: { run, progress }, choices }: Plan): SupervisePolicy | null {
-  const isGiven = run.length === 1 || run.row.parentId !== null;
-  const given = isGiven ? (run.memo.settings?.supervise as SupervisePolicy | undefined) : undefined;
-  return choices.supervise ?? given ?? run.services.supervise ?? progress.supervision;
+  const isChosen = choices.chosen && progress.suspension !== undefined && run.row.parentId === null;
+  return choices.supervise ?? strictest(isChosen ? null : progress.supervision, run.services.supervise);
+}
+
+function strictest(...policies: (SupervisePolicy | null | undefined)[]): SupervisePolicy | null {
+  return (["all", "mutating"] as const).find((policy) => policies.includes(policy)) ?? null;
 }
 
 /** All in one tick, so that an edit is in the log whole or not at all. */

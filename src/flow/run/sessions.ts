@@ -26,13 +26,18 @@ export class Sessions {
   readonly #run: OwnedRun;
   readonly #deviceId: string;
   readonly #byAction = new Map<string, Target>();
+  /** Rejects the writes to memory that are waiting for the disk. */
+  readonly #refusals = new Set<() => void>();
   #targets: Target[] = [];
   #attestation = { lockfileDigest: "", attestedAt: "" };
 
   constructor(run: OwnedRun, deviceId: string) {
     this.#run = run;
     this.#deviceId = deviceId;
-    run.onHalt(() => void this.end("shutdown"));
+    run.onHalt(() => {
+      for (const refuse of this.#refusals) refuse();
+      void this.end("shutdown");
+    });
   }
 
   /** Throws `capability_drift` when a target is not what the flow was compiled for. */
@@ -46,7 +51,7 @@ export class Sessions {
       const session = await provider.openSession({
         runId: run.id,
         deviceId: this.#deviceId,
-        memory: memoryOf(run, name),
+        memory: memoryOf(run, name, this.#refusals),
         redact: (value) => run.secrets.redact(value) as typeof value,
         secret: (secret) => run.secrets.resolve(secret),
       });
@@ -159,14 +164,20 @@ export function secretsIn({ args }: BoundAttempt): string[] {
   return Object.values(args).flatMap(secretNames);
 }
 
-function memoryOf(run: OwnedRun, provider: string): ProviderMemory {
+function memoryOf(run: OwnedRun, provider: string, refusals: Set<() => void>): ProviderMemory {
   const keyOf = (key: string): string => `provider/${JSON.stringify([run.id, provider, key])}`;
-  const write = async (key: string, value: Json | undefined): Promise<void> => {
-    if (run.halted) throw new Error(`Run ${run.id} has left this process.`);
-    const text = value === undefined ? null : JSON.stringify(run.secrets.redact(value));
-    run.stage({ records: [{ key: keyOf(key), value: text, runId: run.id }] });
-    await run.durable();
-  };
+  const write = (key: string, value: Json | undefined): Promise<void> =>
+    new Promise((resolve, reject) => {
+      const refuse = (): void => reject(new Error(`Run ${run.id} has left this process.`));
+      if (run.halted) return refuse();
+      const text = value === undefined ? null : JSON.stringify(run.secrets.redact(value));
+      run.stage({ records: [{ key: keyOf(key), value: text, runId: run.id }] });
+      refusals.add(refuse);
+      void run.durable().then(() => {
+        refusals.delete(refuse);
+        resolve();
+      });
+    });
   return {
     async get(key) {
       const record = await run.services.store.record(keyOf(key));

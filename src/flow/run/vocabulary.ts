@@ -1,7 +1,7 @@
 import type { Entry, Request, RunResult, Summarizer, Summary, Vocabulary } from "../../kernel/vocabulary.ts";
 import { KeelsonError } from "../../log/errors.ts";
 import { leavesGateOpen } from "../../log/flow/checkpoint.ts";
-import type { FlowEvent, FlowPayload, RunPath, VerdictStatus } from "../../log/flow/events.ts";
+import type { FlowEvent, FlowPayload, RunPath, SupervisePolicy, VerdictStatus } from "../../log/flow/events.ts";
 import { formatRunPath, instanceOf } from "../../log/flow/run-path.ts";
 import type { JsonObject } from "../../log/json/value.ts";
 import { toWire } from "../../log/value-codec.ts";
@@ -33,6 +33,7 @@ class FlowSummarizer implements Summarizer<FlowEntry> {
   #root: RunPath = [];
   #request: Request | undefined;
   #askedAt = "";
+  #supervision: SupervisePolicy | null = null;
   /** Set while the run is suspended for a reason that no answer lifts. */
   #blockedBy: string | undefined;
   /** The latest event inside a step. */
@@ -47,6 +48,7 @@ class FlowSummarizer implements Summarizer<FlowEntry> {
       case "runStarted":
       case "runResumed":
         this.#root = runPath;
+        this.#supervision = payload.supervisePolicy;
         this.#blockedBy = this.#abortedAt = this.#finished = undefined;
         return true;
       case "runSuspended":
@@ -57,7 +59,7 @@ class FlowSummarizer implements Summarizer<FlowEntry> {
         if (payload.verdict || payload.outputs) this.#abortedAt = undefined;
         return true;
       case "humanRequested":
-        this.#request = toRequest(runPath, payload);
+        this.#request = toRequest(runPath, payload, this.#supervision);
         this.#askedAt = instanceOf(runPath);
         return true;
       case "humanResponded":

@@ -13,6 +13,11 @@ export interface Host<Target> {
   assets: Assets;
 }
 
+export function timeoutOf<Target>(action: Action<Target> | undefined, request: ActionRequest): number {
+  const limits = [request.actionTimeoutMs, action?.timeoutMs?.(request.arguments)].filter(Number.isFinite) as number[];
+  return limits.length === 0 ? DEFAULT_TIMEOUT_MS : Math.min(...limits, LONGEST_TIMER_MS);
+}
+
 /** One go at an action or at its probe: its deadline, and what it reports along the way. */
 export class Attempt<Target> {
   readonly call: ActionCall<Target>;
@@ -25,9 +30,8 @@ export class Attempt<Target> {
   #execution: Execution | undefined;
 
   constructor(host: Host<Target>, action: Action<Target>, request: ActionRequest, cancel: AbortSignal) {
-    const { arguments: args, ...about } = request;
-    const limits = [request.actionTimeoutMs, action.timeoutMs?.(args)].filter((limit) => limit !== undefined);
-    this.timeoutMs = limits.length === 0 ? DEFAULT_TIMEOUT_MS : Math.min(...limits, LONGEST_TIMER_MS);
+    const { arguments: _args, ...about } = request;
+    this.timeoutMs = timeoutOf(action, request);
     this.#cancel = cancel;
     const { runId, deviceId, memory } = host.request;
     this.call = {

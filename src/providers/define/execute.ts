@@ -1,5 +1,5 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import type { ActionRequest, CallFate } from "../../flow/provider.ts";
+import type { Send } from "../../kernel/attempt.ts";
 import { toMs } from "../../kernel/duration.ts";
 import { DEFAULT_RECONCILE_AFTER_MS } from "../../kernel/effect.ts";
 import { KeelsonError } from "../../log/errors.ts";
@@ -19,6 +19,7 @@ export async function execute<Target>(
   action: Action<Target>,
   request: ActionRequest,
   cancel: AbortSignal,
+  send: Send = (go) => go(),
 ): Promise<ActionOutcome> {
   const args = await admit(action, request);
   if (typeof args === "string") return failure("bind_arguments_invalid", host.request.redact(args));
@@ -29,10 +30,10 @@ export async function execute<Target>(
   const dispatch = async (): Promise<ActionOutcome> => {
     const act = "prepare" in action ? await action.prepare(args, call) : () => action.execute(args, call);
     call.signal.throwIfAborted();
-    if (isWrite(request)) await ledger.enter(call.callId, { deadlineAtMs: call.deadlineAtMs }).catch(loseTransport);
+    if (isWrite(request)) await ledger.enter(call.callId).catch(loseTransport);
     call.signal.throwIfAborted();
     sent = true;
-    return attempt.succeeded(await act());
+    return send(async () => attempt.succeeded(await act()));
   };
   const outcome = await attempt.within(dispatch).catch((error: unknown): ActionOutcome => {
     const mutationSent = sent && request.effect === "mutating";
@@ -85,33 +86,17 @@ export async function reconcile<Target>(
 ): Promise<CallFate> {
   if (!isWrite(request)) return { fate: "logUnavailable", reason: "calls that are safe to repeat are not tracked" };
   const ledger = new Ledger(host.request.memory);
-  const sent = await ledger.sent(request.callId);
-  if (!sent) return { fate: "neverDispatched" };
+  if (!(await ledger.has(request.callId))) return { fate: "neverDispatched" };
   const outcome = await ledger.terminal(request.callId);
   if (outcome) return { fate: "completed", outcome };
   if (!action?.reconcile) return { fate: "startedNoTerminal" };
-  // A request can land after the probe has looked, so its "not there" counts only once that time is past.
-  const believeAtMs = sent.deadlineAtMs + toMs(action.reconcileAfter ?? DEFAULT_RECONCILE_AFTER_MS);
-  for (let waitMs = 250; ; waitMs *= 2) {
-    const believed = Date.now() >= believeAtMs;
-    const fate = await probe(host, action, request, cancel);
-    if (fate.fate !== "neverDispatched" || believed) return fate;
-    await sleep(Math.max(0, Math.min(waitMs, believeAtMs - Date.now())), undefined, { signal: cancel });
-  }
-}
-
-async function probe<Target>(
-  host: Host<Target>,
-  action: Action<Target>,
-  request: ActionRequest,
-  cancel: AbortSignal,
-): Promise<CallFate> {
   const args = await admit(action, request);
   if (typeof args === "string") return { fate: "startedNoTerminal" };
   const attempt = new Attempt(host, action, request, cancel);
   const found = await attempt.within(() => action.reconcile?.(args, attempt.call));
   if (found?.fate === "completed") return { fate: "completed", outcome: attempt.succeeded(found.output) };
-  if (found?.fate === "neverDispatched") return { fate: "neverDispatched" };
+  if (found?.fate === "neverDispatched")
+    return { fate: "notFound", afterMs: toMs(action.reconcileAfter ?? DEFAULT_RECONCILE_AFTER_MS) };
   if (found?.fate !== "failed") return { fate: "startedNoTerminal" };
   const error = new Error(host.request.redact(explain(found.error ?? "The probe found that the call failed.")));
   return { fate: "completed", outcome: classify(error, { mutationSent: true, hasProbe: false }) };

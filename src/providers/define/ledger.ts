@@ -4,8 +4,6 @@ import type { ActionOutcome } from "../../log/flow/events.ts";
 const LAST_TERMINAL = "keelson:terminal";
 const sentKey = (callId: string): string => `keelson:sent:${callId}`;
 
-export type Sent = { deadlineAtMs: number };
-
 /** Which mutations left this provider. A call is entered before it is sent, so one with no entry never was. */
 export class Ledger {
   readonly #memory: ProviderMemory;
@@ -14,12 +12,12 @@ export class Ledger {
     this.#memory = memory;
   }
 
-  enter(callId: string, sent: Sent): Promise<void> {
-    return this.#memory.set(sentKey(callId), sent);
+  enter(callId: string): Promise<void> {
+    return this.#memory.set(sentKey(callId), true);
   }
 
-  async sent(callId: string): Promise<Sent | undefined> {
-    return (await this.#memory.get(sentKey(callId))) as Sent | undefined;
+  async has(callId: string): Promise<boolean> {
+    return (await this.#memory.get(sentKey(callId))) !== undefined;
   }
 
   /** Only the last is kept: a flow has one call open, and its log holds the earlier terminals. */

@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import type {
+  ActionRequest,
   ActionSpec,
   ObservationPart,
   Provider,
@@ -8,11 +9,12 @@ import type {
   SessionRequest,
 } from "../../flow/provider.ts";
 import type { UiTree } from "../../flow/verify/tree.ts";
+import type { Send } from "../../kernel/attempt.ts";
 import { KeelsonError } from "../../log/errors.ts";
 import type { Observation } from "../../log/flow/events.ts";
 import { toJsonSchema } from "../../tools/schema.ts";
 import { Assets } from "./assets.ts";
-import type { Host } from "./attempt.ts";
+import { type Host, timeoutOf } from "./attempt.ts";
 import type { Action, ProviderDefinition } from "./definition.ts";
 import { execute, reconcile } from "./execute.ts";
 import { explain, redactError } from "./failure.ts";
@@ -103,13 +105,15 @@ function sessionOf<Target>(
       hello: { protocolSelected: protocol, featuresEnabled: features, server: { name, version } },
       device: { platform, actions: specs },
     }),
-    async execute(request, signal) {
+    marksSend: true,
+    timeoutMs: (request) => timeoutOf(actions.get(request.actionName), request),
+    async execute(request: ActionRequest, signal: AbortSignal, send?: Send) {
       const action = actions.get(request.actionName);
       if (!action) throw new Error(`The provider ${name} has no action "${request.actionName}".`);
       if (ending) throw new Error(`This session of ${name} has ended.`);
       if (used.has(request.callId)) throw new Error(`The call id ${request.callId} was used before.`);
       used.add(request.callId);
-      const outcome = await execute(host, action, request, signal).catch(rethrow);
+      const outcome = await execute(host, action, request, signal, send).catch(rethrow);
       if (outcome.outcome !== "succeeded" || !definition.observe) return outcome;
       // The action is done whether or not its result can be seen.
       const after = await observe(definition, host, ["screenshot", "uiSnapshot"]).catch(() => undefined);
