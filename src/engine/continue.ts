@@ -12,7 +12,7 @@ import { findMovableRun, findRun, refuseImported, runEnded } from "./find-run.ts
 import { answer, post } from "./steer.ts";
 import { runsBelow } from "./tree.ts";
 
-export interface PreviewOptions extends Omit<Segment, "edited"> {
+export interface PreviewOptions extends Omit<Segment, "edited" | "chosen" | "findsChildren"> {
   /** An edited definition, to carry the run on with. */
   definition?: Definition;
 }
@@ -90,8 +90,8 @@ async function definitionFor(kernel: Kernel, run: RunRow, options: PreviewOption
 
 async function wakeUp(kernel: Kernel, run: RunRow): Promise<void> {
   const isHere = kernel.recover !== false && run.queue === null && run.owner === null && run.epoch > 0;
-  const definition = isHere ? kernel.registry.find(run) : undefined;
-  if (definition) await kernel.take(run, {}, { definition });
+  const definition = isHere ? await findDefinition(kernel, run) : undefined;
+  if (definition) await kernel.take(run, {}, { definition, segment: { chosen: true } });
   else if (run.status === "blocked") await post(kernel, run, { type: "wake" });
 }
 
@@ -103,8 +103,9 @@ async function wakeBlockedChildren(kernel: Kernel, run: RunRow): Promise<void> {
 async function takeOver(kernel: Kernel, run: RunRow, definition: Definition, segment: Segment): Promise<void> {
   const { concurrency, perKey } = kernel.queues[run.queue ?? ""] ?? {};
   const terms = { reopen: hasEnded(run.status), ...(run.queue !== null && { limits: { concurrency, perKey } }) };
-  kernel.load(definition);
-  const refusal = await kernel.take(run, terms, { definition, segment });
+  if (segment.edited) kernel.load(definition);
+  kernel.registry.bind(run.id, definition);
+  const refusal = await kernel.take(run, terms, { definition, segment: { ...segment, chosen: true } });
   if (refusal === "ended") throw runEnded(await findRun(kernel, run.id));
   if (refusal) throw busy(run, refusal === "full" ? `its queue ${run.queue} is full` : undefined);
 }

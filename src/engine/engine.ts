@@ -1,4 +1,6 @@
+import { LONGEST_TIMEOUT_MS } from "../kernel/clock.ts";
 import type { Definition } from "../kernel/definition.ts";
+import { toMs } from "../kernel/duration.ts";
 import type { Kernel } from "../kernel/kernel.ts";
 import type { Preview } from "../kernel/preview.ts";
 import { KeelsonError } from "../log/errors.ts";
@@ -79,6 +81,7 @@ export class Engine {
   /** Adds a definition, or replaces the one with its name. */
   load(definition: Definition): void {
     this.kernel.load(expectDefinition(definition));
+    this.kernel.registry.unbindAll(definition);
   }
 
   /** Previews every unfinished run of a definition against this version of it: a gate for deploys. */
@@ -112,8 +115,8 @@ export class Engine {
   }
 
   /** Starts nothing new, gives calls in flight `graceMs` (default 10,000) to finish, and gives every run back. */
-  close({ graceMs = 10_000 }: { graceMs?: number } = {}): Promise<void> {
-    const stopping = this.kernel.close(graceMs);
+  async close({ graceMs = 10_000 }: { graceMs?: number } = {}): Promise<void> {
+    const stopping = this.kernel.close(graceMs > LONGEST_TIMEOUT_MS ? LONGEST_TIMEOUT_MS : toMs(graceMs));
     this.#closing ??= Promise.all([this.#parts.scheduler.stop(), stopping]).then(this.#parts.closeStore);
     return this.#closing;
   }

@@ -3,6 +3,7 @@ import type { Kernel } from "../kernel/kernel.ts";
 import { KeelsonError } from "../log/errors.ts";
 import { refuseUnknownKeys } from "../log/settings.ts";
 import { type RunRow, STATUSES, type Status } from "../store/rows.ts";
+import { unsettledClaims } from "./abandoned-claims.ts";
 import { IMPORTED, isOrphan } from "./find-run.ts";
 import { describeRun, type RunRequest, type RunState, seeThroughOrphan, underAncestor } from "./state.ts";
 import { EVERY } from "./tree.ts";
@@ -65,6 +66,10 @@ export async function readInbox(kernel: Kernel): Promise<InboxItem[]> {
   const ids = [...new Set(rows.map(({ rootId }) => rootId))].filter((id) => !asking.has(id));
   const tops = ids.length === 0 ? [] : await store.runs({ ids, limit: EVERY });
   const states = new Map([...rows, ...tops].map((run) => [run.id, describeRun(run)]));
+  for (const run of rows) {
+    for (const { request } of await unsettledClaims(store, run))
+      states.get(run.id)?.requests.push({ ...request, runId: run.id });
+  }
   return rows.flatMap(({ id, rootId }) => {
     const own = states.get(id) as RunState;
     const run = states.get(rootId) ?? own;

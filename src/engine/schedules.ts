@@ -4,7 +4,7 @@ import type { Kernel } from "../kernel/kernel.ts";
 import { checkName, documentBlobs } from "../kernel/new-run.ts";
 import { describeError, KeelsonError } from "../log/errors.ts";
 import { refuseUnknownKeys } from "../log/settings.ts";
-import type { RecordWrite } from "../store/rows.ts";
+import type { NewRun, RecordWrite } from "../store/rows.ts";
 import { expectDefinition } from "../workflow/context.ts";
 import { planRun, type StartOptions } from "./start.ts";
 
@@ -78,7 +78,7 @@ export class Scheduler {
     const parsed = await Promise.all(
       this.schedules.map(async (schedule) => [schedule, await parse(schedule)] as const),
     );
-    for (const [schedule] of parsed) if (typeof schedule.input !== "function") this.runAt(schedule, 0);
+    for (const [schedule] of parsed) if (typeof schedule.input !== "function") await this.runAt(schedule, 0);
     for (const [schedule, cron] of parsed) {
       this.declared.set(PREFIX + schedule.name, [schedule, cron]);
       await this.declare(schedule, cron);
@@ -126,7 +126,8 @@ export class Scheduler {
     const nowMs = clock.now();
     let nextMs = cron.nextRun(new Date(nowMs))?.getTime();
     const work = this.fire(schedule, cron, nowMs).catch((error) => {
-      this.kernel.report(error);
+      const message = `The schedule "${schedule.name}" could not start its run`;
+      this.kernel.report(new KeelsonError("schedule_failed", { message, cause: error }));
       nextMs = nowMs + RETRY_MS;
     });
     this.ticking.add(work);
@@ -145,7 +146,7 @@ export class Scheduler {
     if (stored === undefined) return;
     const sinceMs = Math.max(stored.throughMs, schedule.missed === "skip" ? nowMs - MISSED_AFTER_MS : 0);
     const ticks = lastTicks(cron, sinceMs, nowMs, schedule.missed === "all" ? MOST_MISSED : 1);
-    const create = ticks.map((atMs) => this.runAt(schedule, atMs));
+    const create = await Promise.all(ticks.map((atMs) => this.runAt(schedule, atMs)));
     if (create.length === 0) return;
     const { ok } = await this.kernel.committer.submit({
       type: "write",
@@ -156,12 +157,12 @@ export class Scheduler {
     if (!ok) await this.fire(schedule, cron, nowMs);
   }
 
-  private runAt(schedule: Schedule, atMs: number): ReturnType<typeof planRun>["run"] {
+  private async runAt(schedule: Schedule, atMs: number): Promise<NewRun> {
     const { name, cron: _cron, timezone: _timezone, missed: _missed, definition, input, ...options } = schedule;
     const tick = new Date(atMs);
     const id = `${name}@${tick.toISOString().replace(".000", "")}`;
     const labels = { ...options.labels, schedule: name };
-    return planRun(this.kernel, definition, typeof input === "function" ? input(tick) : input, {
+    return planRun(this.kernel, definition, typeof input === "function" ? await input(tick) : input, {
       ...options,
       id,
       labels,
@@ -202,7 +203,7 @@ async function parse({ name, cron, timezone = "UTC" }: Pick<Schedule, "name" | "
   const { Cron } = await import("croner");
   try {
     const parsed = new Cron(cron, { timezone });
-    parsed.nextRun();
+    if (parsed.nextRun(new Date(0)) === null) throw new Error("no date matches it");
     return parsed;
   } catch (error) {
     const hint = 'For example: { cron: "30 9 * * MON-FRI", timezone: "Europe/Oslo" }.';

@@ -41,9 +41,12 @@ export async function startRun(
   const { run, history } = planRun(kernel, definition, input, options);
   const { supervise, stopAt, stopAfter } = options;
   kernel.load(definition);
+  const wasBound = kernel.registry.boundTo(run.id) !== undefined;
+  if (!wasBound) kernel.registry.bind(run.id, definition);
   const mayRunNow = kernel.recover !== false && run.queue === null;
   const purpose = mayRunNow ? { definition, history, segment: { supervise, stopAt, stopAfter } } : undefined;
   const refusal = await kernel.create(run, { blobs: documentBlobs(definition, run.id) }, purpose);
+  if (refusal && !wasBound) kernel.registry.unbind(run.id);
   if (refusal) expectSame(await findRun(kernel, run.id), run);
   kernel.include(run.id);
   return run.id;
@@ -63,6 +66,12 @@ export function planRun(
   if (labels) checkLabels(labels);
   checkSupervision(supervise);
   checkQueueing(kernel, options);
+  if ((options.stopAt ?? options.stopAfter) !== undefined && (queue !== undefined || kernel.recover === false)) {
+    throw new KeelsonError("invalid_option", {
+      message: "A breakpoint holds only in the process that sets it, and this run would be left to another.",
+      hint: "Start it outside a queue, on an engine that drives runs.",
+    });
+  }
   if (budget) toLimits(budget);
   const settings: JsonObject = {
     ...(source !== undefined && { source }),
@@ -70,7 +79,16 @@ export function planRun(
     ...(budget && { budget: { ...budget } }),
   };
   const memo = { ...(Object.keys(settings).length > 0 && { settings }), span: activeSpan() };
-  return newRun(definition, { id, input: toWire(input), atMs, labels: { ...labels }, queue, queueKey, memo });
+  return newRun(definition, {
+    id,
+    input: toWire(input),
+    atMs,
+    labels: { ...labels },
+    queue,
+    queueKey,
+    memo,
+    segment: options,
+  });
 }
 
 function checkQueueing({ queues, recover }: Kernel, { queue, queueKey }: StartOptions): void {

@@ -68,7 +68,7 @@ export function describeRun(run: RunRow): RunState {
     ...(run.queue !== null && { queue: run.queue }),
     ...(isJsonObject(source) && { source }),
     ...(run.route === IMPORTED && { imported: true }),
-    ...(run.wakeAtMs && { wakeAtMs: run.wakeAtMs }),
+    ...(run.wakeAtMs && !isMoving && { wakeAtMs: run.wakeAtMs }),
   };
 }
 

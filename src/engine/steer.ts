@@ -12,6 +12,7 @@ import { findMovableRun, findRun, runEnded, tidy } from "./find-run.ts";
 
 /** Answers a request of the run, or of a run below it. */
 export async function answer(kernel: Kernel, runId: string, given: Answer): Promise<RunRow> {
+  checkNotes(given);
   const requestId = String(given.requestId);
   const run = await findMovableRun(kernel, runId);
   const slash = run.requestIds.includes(requestId) ? -1 : requestId.indexOf("/");
@@ -43,8 +44,13 @@ export async function signal(
 }
 
 export async function cancel(kernel: Kernel, runId: string, by: { reason?: string; actor?: string }): Promise<void> {
+  checkNotes(by);
   const message: Message = { type: "cancel", reason: by.reason, actor: by.actor };
-  if ((await post(kernel, await findMovableRun(kernel, runId), message)) !== "ended") return;
+  const before = await findMovableRun(kernel, runId);
+  const sent = await post(kernel, before, message);
+  // It must not have to wait for its turn in a queue only to end.
+  if (sent === "sent" && before.queue !== null && before.epoch === 0 && before.length === 1) await tidy(kernel, before);
+  if (sent !== "ended") return;
   const run = await findRun(kernel, runId);
   if (run.status !== "cancelled") throw runEnded(run, "There is nothing left to cancel.");
 }
@@ -62,6 +68,7 @@ export async function stop(kernel: Kernel, runId: string): Promise<void> {
 
 /** Resolves once the run has ended: by its owner if it has a live one, and otherwise here. */
 export async function abandon(kernel: Kernel, runId: string, reason: string | undefined): Promise<void> {
+  checkNotes({ reason });
   await post(kernel, await findMovableRun(kernel, runId), { type: "abandon", reason });
   for (;;) {
     const run = await findMovableRun(kernel, runId);
@@ -83,4 +90,14 @@ export async function post(
   const receipt = await kernel.committer.submit({ type: "post", mail });
   kernel.include(run.rootId);
   return receipt.ok ? "sent" : receipt.refusal === "duplicate" ? "duplicate" : "ended";
+}
+
+function checkNotes({ reason, actor }: { reason?: unknown; actor?: unknown }): void {
+  for (const [name, note] of Object.entries({ reason, actor })) {
+    if (note === undefined || typeof note === "string") continue;
+    throw new KeelsonError("invalid_option", {
+      message: `The ${name} must be text.`,
+      hint: "Pass a string, or leave it out.",
+    });
+  }
 }

@@ -13,9 +13,22 @@ export interface WaitOptions {
   signal?: AbortSignal;
 }
 
+/** An owner's death changes nothing in the store, so a run that another process owns is looked at this often. */
+const LOOK_MS = 1000;
+/** How long workers get to recover an orphan, before a caller is told what it needs as it stands. */
+const RECOVERY_MS = 3000;
+
 export function waitForRest(kernel: Kernel, runId: string, options: WaitOptions): Promise<RunState> {
+  let orphanedAtMs: number | undefined;
+  const whenUnrecovered = async (run: RunRow): Promise<RunState | undefined> => {
+    orphanedAtMs = willMove(kernel, run) ? undefined : (orphanedAtMs ?? kernel.clock.now());
+    const isLeft = orphanedAtMs !== undefined && kernel.clock.now() - orphanedAtMs >= RECOVERY_MS;
+    const state = isLeft ? await readState(kernel, run) : undefined;
+    return state && needsPerson(state.status) ? state : undefined;
+  };
   return watchRun(kernel, runId, "tree", options.signal, async (run) => {
     if (hasEnded(run.status) || run.route === IMPORTED) return readState(kernel, run);
+    if (options.until !== "parked" && run.owner !== null) return whenUnrecovered(run);
     const state = await (options.until === "parked" ? whenParked(kernel, run) : whenAsking(kernel, run));
     // The state took several reads, and it holds only if the run did not move in between.
     const again = state && (await findRun(kernel, runId));
@@ -35,16 +48,29 @@ async function watchRun<Result>(
   look: (run: RunRow) => Promise<Result | undefined>,
 ): Promise<Result> {
   const changes = kernel.feed.subscribe(runId, interest, signal);
+  let disarm: (() => void) | undefined;
   try {
     for (;;) {
       signal?.throwIfAborted();
-      const result = kernel.whenGone(runId) ? undefined : await look(await findRun(kernel, runId));
+      changes.interest = interest;
+      const run = kernel.whenGone(runId) ? undefined : await findRun(kernel, runId);
+      const result = run && (await look(run));
       if (result) return result;
+      if (interest === "tree" && !(run && (await waitsForChildren(kernel, run)))) changes.interest = "rest";
+      if (interest === "tree" && run?.owner) {
+        disarm = kernel.clock.setTimer(LOOK_MS, () => kernel.feed.publish(runId, "rest"), "upkeep");
+      }
       await changes.next();
+      disarm?.();
     }
   } finally {
+    disarm?.();
     changes.close();
   }
+}
+
+async function waitsForChildren({ store }: Kernel, run: RunRow): Promise<boolean> {
+  return run.owner === null && (await store.runs({ parentId: run.id, limit: 1 })).length > 0;
 }
 
 async function whenAsking(kernel: Kernel, run: RunRow): Promise<RunState | undefined> {
@@ -67,7 +93,8 @@ async function whenParked(kernel: Kernel, run: RunRow): Promise<RunState | undef
   const statuses = ["queued", "running", "waiting", ...PERSON_STATUSES] as const;
   const tree = [run, ...(await runsBelow(kernel.store, run, { statuses }))];
   if (tree.some((member) => willMove(kernel, member))) return undefined;
-  const wakeAtMs = tree.reduce((earliest, member) => Math.min(earliest, member.wakeAtMs || Infinity), Infinity);
+  const timed = tree.filter(({ status }) => status !== "queued");
+  const wakeAtMs = timed.reduce((earliest, member) => Math.min(earliest, member.wakeAtMs || Infinity), Infinity);
   return { ...(await readState(kernel, run)), ...(wakeAtMs < Infinity && { wakeAtMs }) };
 }
 

@@ -66,8 +66,8 @@ class Attempt<Value> {
     const { run } = this;
     run.calls.add(this.interrupt);
     // A read needs no barrier for its own sake, but one that kills the process must not lose the write before it.
-    const barrier = this.plan.effect === "read" && !run.hasFreshEffect ? Promise.resolve() : run.durable();
-    run.hasFreshEffect = false;
+    if (this.plan.effect === "read") run.effectsSaved ??= run.durable();
+    const barrier = (this.plan.effect === "read" && run.effectsSaved) || run.durable();
     void barrier.then(() => this.dispatch());
   }
 
@@ -143,7 +143,7 @@ class Attempt<Value> {
     this.disarm?.();
     this.span?.end(ending.ended === "returned" ? ending : { errorType: ending.ended });
     this.run.calls.delete(this.interrupt);
-    if (this.plan.effect !== "read") this.run.hasFreshEffect = true;
+    if (this.plan.effect !== "read") this.run.effectsSaved = undefined;
     if (!this.run.halted) this.resolve(ending);
   }
 }

@@ -27,6 +27,7 @@ export function childIdAt(parent: RunView, place: Json): string {
  * staging nothing, for input that does not fit. The child's end arrives as `child` mail.
  */
 export function startChild(parent: OwnedRun, definition: Definition, child: ChildStart): void {
+  const { registry } = parent.services;
   const { run } = newRun(definition, {
     id: child.id,
     input: child.input,
@@ -36,10 +37,12 @@ export function startChild(parent: OwnedRun, definition: Definition, child: Chil
     memo: {
       lineage: hashInput([parent.lineage, child.place]),
       settings: { ...parent.memo.settings, ...child.settings },
+      isParents: registry.loadedAs(definition.driver.key) !== definition || undefined,
       span: parent.trace?.link,
     },
   });
-  parent.services.registry.learn(definition);
+  registry.learn(definition);
+  registry.bind(child.id, definition);
   parent.keepDocuments(definition);
   parent.stage({ create: [run] });
 }

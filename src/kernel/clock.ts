@@ -8,7 +8,7 @@ export interface Clock {
   setTimer(delayMs: number, fire: () => void, purpose: TimerPurpose): () => void;
 }
 
-const LONGEST_TIMEOUT_MS = 2 ** 31 - 1;
+export const LONGEST_TIMEOUT_MS = 2 ** 31 - 1;
 
 export const systemClock: Clock = {
   now: Date.now,

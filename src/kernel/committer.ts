@@ -50,11 +50,19 @@ export class Committer {
     this.flushing = undefined;
   }
 
-  private async commit(sources: Source[]): Promise<void> {
-    let changes: Change[];
+  private async commit(enlisted: Source[]): Promise<void> {
+    const sources: Source[] = [];
+    const changes: Change[] = [];
+    for (const source of enlisted) {
+      try {
+        changes.push(source.take());
+        sources.push(source);
+      } catch (error) {
+        source.failed(error);
+      }
+    }
     let receipts: Receipt[];
     try {
-      changes = sources.map((source) => source.take());
       receipts = await this.store.commit(changes);
     } catch (error) {
       for (const source of sources) source.failed(error);

@@ -1,7 +1,7 @@
 import type { Json } from "../log/json/value.ts";
 import type { OwnedRun } from "./owned-run.ts";
 import type { Preview } from "./preview.ts";
-import type { RunView } from "./run-view.ts";
+import type { RunView, Segment } from "./run-view.ts";
 import type { Supervision } from "./services.ts";
 import type { Vocabulary } from "./vocabulary.ts";
 
@@ -28,7 +28,13 @@ export interface Driver<Event = unknown> {
   /** Definitions that runs of this one may start. */
   readonly children?: readonly Definition[];
   /** The first event of a new run. It throws for input that does not fit. `input` is in wire form. */
-  begin(start: { runId: string; input: Json; labels: Record<string, string>; supervise?: Supervision }): Event;
+  begin(start: {
+    runId: string;
+    input: Json;
+    labels: Record<string, string>;
+    supervise?: Supervision;
+    segment?: Segment;
+  }): Event;
   /** Carries the run on from its history, to `run.finish` or `run.rest`. A throw blocks the run with that reason. */
   drive(run: OwnedRun<Event>): Promise<void>;
   /** What `drive` would do, with nothing dispatched and nothing stored. */

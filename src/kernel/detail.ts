@@ -9,12 +9,14 @@ export interface Memo {
   inputHash?: string;
   /** Seeds derived keys. A fork shares it with its origin, and so do their children. Default: the run's id. */
   lineage?: string;
+  /** A child whose definition only its parent can give. */
+  isParents?: true;
   /** Given at the start and inherited by children: `source`, `supervise`, `budget`. */
   settings?: JsonObject;
   /** The owner that wrote positions `from` to `to` (exclusive) was found dead at `atMs`. */
   death?: { from: number; to: number; atMs: number };
   /** How many owners in a row have died with the run at this progress. */
-  crashes?: { progress: number; count: number };
+  crashes?: { progress: number; count: number; isOnTrial?: true };
   blocked?: Block;
   /** The span that this run's spans hang under. */
   span?: SpanLink;

@@ -13,6 +13,8 @@ export interface DispatchHost {
   roots: ReadonlySet<string> | undefined;
   /** Acquires the run and starts to drive it. */
   take(run: RunRow, terms: Terms): Promise<Refusal | undefined>;
+  /** Takes an orphan from its owner and gives it straight back. */
+  requeue(run: RunRow, replacing: string | undefined): Promise<unknown>;
   /** Resolves once the run has left this process. Undefined when it is not here. */
   whenGone(runId: string): Promise<void> | undefined;
   report(error: unknown): void;
@@ -125,11 +127,16 @@ export class Dispatcher implements Omit<Worker, "tick"> {
       if (!isDead && !leaseLapsed) continue;
       const runs = await store.runs({ owner, oldestFirst: true, limit: Number.MAX_SAFE_INTEGER });
       const orphans = runs.filter((run) => (isDead || run.leaseLapsed) && this.mayDrive(run));
-      await Promise.all(orphans.map((run) => this.admit(run, isDead ? owner : undefined)));
+      await Promise.all(orphans.map((run) => this.adopt(run, isDead ? owner : undefined)));
     }
   }
 
-  private async takeDue(queue: string | null, nowMs: number): Promise<void> {
+  /** An orphan still counts against its queue, so those that no longer fit in it must get back in line. */
+  private async adopt(run: RunRow, replacing: string | undefined): Promise<void> {
+    if ((await this.admit(run, replacing)) === "full" && run.queue !== null) await this.host.requeue(run, replacing);
+  }
+
+  private async takeDue(queue: string | null, nowMs: number, startedOnly = false): Promise<void> {
     const limits = queue === null ? undefined : this.host.queues[queue];
     const rootIds = this.host.roots && [...this.host.roots];
     const fullKeys = new Set<string>();
@@ -140,10 +147,13 @@ export class Dispatcher implements Omit<Worker, "tick"> {
         return;
       }
       const exceptKeys = fullKeys.size > 0 ? [...fullKeys] : undefined;
-      const runs = await this.services.store.due({ nowMs, routes: this.routes(), rootIds, queue, exceptKeys, limit });
+      const query = { nowMs, routes: this.routes(), rootIds, queue, exceptKeys, startedOnly, limit };
+      const runs = await this.services.store.due(query);
       const refusals = limits?.rate
         ? await this.admitInTurn(runs)
         : await Promise.all(runs.map((run) => this.admit(run)));
+      // The rate limit holds up only first starts, and runs that are waking may be behind a page of those.
+      if (refusals.includes("conflict")) return runs.length === limit ? this.takeDue(queue, nowMs, true) : undefined;
       const keysBefore = fullKeys.size;
       runs.forEach(({ queueKey }, index) => {
         if (refusals[index] === "full" && queueKey !== null && limits?.perKey) fullKeys.add(queueKey);
@@ -156,7 +166,6 @@ export class Dispatcher implements Omit<Worker, "tick"> {
   /** Tells a full queue from full keys, so that a scan does not walk every waiting key in vain. */
   private async isQueueFull(queue: string | null, refusals: (Refusal | undefined)[]): Promise<boolean> {
     const concurrency = queue === null ? undefined : this.host.queues[queue]?.concurrency;
-    if (refusals.includes("conflict")) return true;
     if (concurrency === undefined || !refusals.includes("full")) return false;
     const running = await this.services.store.runs({ statuses: ["running"], limit: Number.MAX_SAFE_INTEGER });
     return running.filter((run) => run.queue === queue).length >= concurrency;

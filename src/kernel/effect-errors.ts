@@ -14,6 +14,12 @@ export class NotApplied extends Error {
     super(message, "cause" in options ? { cause: options.cause } : undefined);
     this.retry = options.retry ?? true;
   }
+
+  /** By name, because workflow code catches a copy that has been through the log. */
+  static override [Symbol.hasInstance](error: unknown): boolean {
+    // biome-ignore lint/complexity/noThisInStatic: a subclass must keep the usual test.
+    return this === NotApplied ? isNotApplied(error) : super[Symbol.hasInstance](error);
+  }
 }
 
 /** Throw this from a write that may or may not have happened. Its probe, else a person, settles it. */

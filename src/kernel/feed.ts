@@ -12,6 +12,8 @@ export interface Subscription {
   close(): void;
 }
 
+const REST_MS_PER_RUN = 0.2;
+
 interface Subscriber {
   subscription: Subscription;
   notify(): void;
@@ -90,6 +92,11 @@ export class Feed {
       if (this.subscribers.has(run.id)) this.seen.set(run.id, mark);
       this.publish(run.id, isNew ? "rest" : "tree");
     }
+  }
+
+  /** How long to leave after a poll, so that many listeners cannot take more than a small share of the processor. */
+  get restMs(): number {
+    return this.subscribers.size * REST_MS_PER_RUN;
   }
 }
 

@@ -13,10 +13,10 @@ import { OwnedRun } from "./owned-run.ts";
 import { newOwner } from "./owner.ts";
 import type { Queue } from "./queues.ts";
 import type { RandomSource } from "./random.ts";
-import { blockFor, blockUnreadable, findDefinition, missingDefinition, noteTakeover } from "./recovery.ts";
+import { blockFor, blockUnreadable, findDefinition, missingDefinition, noteTakeover, Trials } from "./recovery.ts";
 import { Registry } from "./registry.ts";
 import { RunView, readHistory, type Segment } from "./run-view.ts";
-import type { SecretSource } from "./secrets.ts";
+import { type SecretSource, Secrets } from "./secrets.ts";
 import type { Interceptor, Services, Supervision } from "./services.ts";
 import { Slots } from "./slots.ts";
 import type { Entry, Vocabulary } from "./vocabulary.ts";
@@ -62,7 +62,7 @@ export class Kernel implements Services {
   readonly store: Store;
   readonly clock: Clock;
   readonly random: RandomSource;
-  readonly secrets: SecretSource;
+  readonly secrets: Secrets;
   readonly leaseMs: number;
   readonly supervise: Supervision | undefined;
   readonly intercept: Interceptor | undefined;
@@ -82,9 +82,12 @@ export class Kernel implements Services {
   private delivery: { stop(): Promise<void> } | undefined;
   private readonly options: KernelOptions;
   private readonly leases = new Leases(this);
+  private readonly trials = new Trials();
   private readonly holdings = new Map<string, Holding>();
   private closing = false;
   private unwatch: (() => void) | undefined;
+  private feedRestsUntilMs = 0;
+  private feedTimer: NodeJS.Timeout | undefined;
   private looking: "no" | "yes" | "again" = "no";
 
   constructor(options: KernelOptions) {
@@ -92,7 +95,7 @@ export class Kernel implements Services {
     this.store = options.store;
     this.clock = options.clock;
     this.random = options.random;
-    this.secrets = options.secrets;
+    this.secrets = new Secrets(options.secrets);
     this.leaseMs = options.leaseMs;
     this.supervise = options.supervise;
     this.intercept = options.intercept;
@@ -108,6 +111,7 @@ export class Kernel implements Services {
       queues: options.queues,
       roots: this.roots,
       take: async (run, terms) => (this.reserved.has(run.id) ? "full" : this.take(run, terms)),
+      requeue: (run, replacing) => this.take(run, { replacing }, { tidy: true }),
       whenGone: (runId) => this.whenGone(runId),
       report: options.report,
     });
@@ -246,10 +250,11 @@ export class Kernel implements Services {
       holding.run = run;
       this.watch();
       if (!purpose.history) await run.collectMail();
+      run.cancelIfUnstarted();
       if (displaced) noteTakeover(run, displaced);
       if (purpose.tidy || holding.isWanted || this.closing) return run.giveBack();
       run.memo.blocked = undefined;
-      if (displaced) await run.durable();
+      if (displaced) await this.trials.awaitTurn(run).then(() => run.durable());
       const definition = purpose.definition ?? (await findDefinition(this, row));
       if (definition === undefined) throw missingDefinition(row);
       if (run.segment.edited) run.adopt(definition);
@@ -284,9 +289,11 @@ export class Kernel implements Services {
     this.feed.publish(runId, "rest");
     this.feed.publish(holding.rootId, "tree");
     const row = holding.run?.row;
+    const isOver = holding.run?.summarizer.result() !== undefined;
+    if (isOver) this.registry.unbind(runId);
     if (row?.parentId) this.feed.publish(row.parentId, "tree");
     // Its place in a queue is free; or mail came in the moment between its release and now.
-    if (row && (row.queue !== null || holding.run?.summarizer.result() === undefined)) void this.dispatcher.poke();
+    if (row && (row.queue !== null || !isOver)) void this.dispatcher.poke();
   }
 
   private lookForWork(): void {
@@ -300,6 +307,20 @@ export class Kernel implements Services {
     else void this.dispatcher.poke();
   }
 
+  /** It goes by the real clock, since it is about processor time. */
+  private async pollFeed(): Promise<void> {
+    const waitMs = this.feedRestsUntilMs - performance.now();
+    if (waitMs >= 1) {
+      this.feedTimer ??= setTimeout(() => {
+        this.feedTimer = undefined;
+        void this.lookAround();
+      }, waitMs).unref();
+      return;
+    }
+    await this.feed.poll((runId) => this.holdings.has(runId));
+    this.feedRestsUntilMs = performance.now() + this.feed.restMs;
+  }
+
   private async lookAround(): Promise<void> {
     const isBusy = this.looking !== "no";
     this.looking = "again";
@@ -308,7 +329,7 @@ export class Kernel implements Services {
       if (this.delivery === undefined) void this.dispatcher.poke();
       try {
         if (this.holdings.size > 0) for (const runId of await this.store.mailed(this.owner)) this.mailed(runId);
-        await this.feed.poll((runId) => this.holdings.has(runId));
+        await this.pollFeed();
       } catch (error) {
         if (!this.closed) this.report(error);
       }

@@ -6,7 +6,7 @@ import type { NewBlob, NewRun, RunRow } from "../store/rows.ts";
 import { chain } from "./chain.ts";
 import type { Definition } from "./definition.ts";
 import { type Identity, type Memo, storeSummary } from "./detail.ts";
-import { summarize } from "./run-view.ts";
+import { type Segment, summarize } from "./run-view.ts";
 import type { Supervision } from "./services.ts";
 import type { Entry } from "./vocabulary.ts";
 
@@ -20,6 +20,7 @@ export interface Start {
   queue?: string;
   queueKey?: string;
   memo?: Memo;
+  segment?: Segment;
 }
 
 const MAX_LABELS = 16;
@@ -30,7 +31,11 @@ export function newRun(definition: Definition, start: Start): { run: NewRun; his
   const { id, input, atMs, parent, labels = {} } = start;
   const { vocabulary } = definition.driver;
   const supervise = start.memo?.settings?.supervise as Supervision | undefined;
-  const head = { position: 0, atMs, event: definition.driver.begin({ runId: id, input, labels, supervise }) };
+  const head = {
+    position: 0,
+    atMs,
+    event: definition.driver.begin({ runId: id, input, labels, supervise, segment: start.segment }),
+  };
   const memo = { ...start.memo, inputHash: hashInput(input) };
   const summary = summarize(vocabulary, [head]).summary(false);
   const run: NewRun = {
@@ -44,7 +49,8 @@ export function newRun(definition: Definition, start: Start): { run: NewRun; his
     queueKey: start.queueKey ?? null,
     labels,
     createdAtMs: atMs,
-    wakeAtMs: 0,
+    // In a queue it stands in line with the runs whose timers are due.
+    wakeAtMs: start.queue === undefined ? 0 : atMs,
     entries: chain(id, [vocabulary.encode(id, head)]),
   };
   return { run, history: [head] };

@@ -10,7 +10,7 @@ import type { HeldLease } from "./leases.ts";
 import { type Mail, type Message, newMail, readMail } from "./mail.ts";
 import { documentBlobs, identityOf } from "./new-run.ts";
 import { RunView, summarize } from "./run-view.ts";
-import { Secrets } from "./secrets.ts";
+import type { Secrets } from "./secrets.ts";
 import { RunTrace } from "./tracing.ts";
 import type { Entry, RunResult, Summarizer, Vocabulary } from "./vocabulary.ts";
 
@@ -43,8 +43,10 @@ export class OwnedRun<Event = unknown> extends RunView<Event> {
   stopping = false;
   /** The driver's turn is over. */
   halted = false;
-  /** A call that is not a read has ended since a read last waited for the barrier. */
-  hasFreshEffect = false;
+  /** What reads wait for. Undefined when a call that is not a read has ended since. */
+  effectsSaved: Promise<void> | undefined = Promise.resolve();
+  /** Called once the log has got further than where the last owner died. */
+  onProgress: (() => void) | undefined;
   trace: RunTrace | undefined;
   private readonly vocabulary: Vocabulary<Event>;
   private readonly tenure: Tenure;
@@ -69,7 +71,7 @@ export class OwnedRun<Event = unknown> extends RunView<Event> {
     this.tenure = tenure;
     this.lease = tenure.lease;
     this.identity = view.row;
-    this.secrets = new Secrets(this.services.secrets);
+    this.secrets = this.services.secrets.forRun();
     this.summarizer = summarize(vocabulary, view.history);
     this.arrivals = new Arrivals(this.services.clock);
     this.journal = new Journal(view.row, this.services, {
@@ -89,6 +91,10 @@ export class OwnedRun<Event = unknown> extends RunView<Event> {
     if (this.halted) return entry;
     this.journal.append(this.vocabulary.encode(this.id, entry));
     if (this.summarizer.apply(entry)) this.summaryChanged = true;
+    if (this.onProgress && this.summarizer.progress !== this.memo.crashes?.progress) {
+      void this.durable().then(this.onProgress);
+      this.onProgress = undefined;
+    }
     return entry;
   }
 
@@ -114,6 +120,7 @@ export class OwnedRun<Event = unknown> extends RunView<Event> {
   /** From now on the run's row names this definition. */
   adopt(definition: Definition): void {
     this.identity = identityOf(definition, this.row.parentId === null ? undefined : this.row);
+    this.memo.isParents = undefined;
     if (this.segment.source) this.memo.settings = { ...this.memo.settings, source: this.segment.source };
     this.keepDocuments(definition);
     this.saveMemo();
@@ -244,6 +251,12 @@ export class OwnedRun<Event = unknown> extends RunView<Event> {
     else this.haltListeners.push(listener);
   }
 
+  /** A run that is cancelled before it has begun ends with none of its code run. */
+  cancelIfUnstarted(): void {
+    const cancel = this.length === 1 && this.summarizer.cancel ? this.takeMail("cancel") : undefined;
+    if (cancel) void this.finish(this.summarizer.cancel?.(cancel) ?? []);
+  }
+
   /** Gives back a run that no driver has had. A worker will look at it, unless it is blocked or has ended. */
   giveBack(): void {
     const result = this.summarizer.result();
@@ -298,10 +311,13 @@ export class OwnedRun<Event = unknown> extends RunView<Event> {
   }
 
   private async linger(woken: Promise<void>): Promise<void> {
-    if (this.row.queue !== null || this.memo.blocked || this.summarizer.summary(true).requests.length > 0) return;
+    if (this.memo.blocked || this.summarizer.summary(true).requests.length > 0) return;
     const alarmInMs = (this.arrivals.nextAlarmAtMs ?? Number.POSITIVE_INFINITY) - this.services.clock.now();
     const forReplayMs = this.length < LINGER_FROM_ENTRIES ? 0 : this.length * LINGER_MS_PER_ENTRY;
-    const lingerMs = Math.max(forReplayMs, alarmInMs <= LINGER_FOR_ALARM_MS ? alarmInMs + 10 : 0);
+    const lingerMs = Math.max(
+      forReplayMs,
+      alarmInMs <= LINGER_FOR_ALARM_MS && this.row.queue === null ? alarmInMs + 10 : 0,
+    );
     if (lingerMs === 0) return;
     this.giveSlot();
     const timer = setTimeout(() => this.wakeFromRest?.(), lingerMs);

@@ -2,6 +2,7 @@ import { describeError, isKeelsonError, KeelsonError } from "../log/errors.ts";
 import type { Json } from "../log/json/value.ts";
 import type { Append } from "../store/changes.ts";
 import type { RunRow } from "../store/rows.ts";
+import { deferred } from "./deferred.ts";
 import type { Definition } from "./definition.ts";
 import { type Block, readDetail, storeSummary } from "./detail.ts";
 import type { OwnedRun } from "./owned-run.ts";
@@ -10,6 +11,8 @@ import { RunView, readHistory } from "./run-view.ts";
 import type { Services } from "./services.ts";
 
 const CRASH_LIMIT = 10;
+const SUSPECT_FROM = 4;
+const LONGEST_TRIAL_MS = 30_000;
 
 /** Notes that the last owner did not give the run back. It throws when that has become a habit. */
 export function noteTakeover(run: OwnedRun, displaced: { owner: string; ownedFrom: number }): void {
@@ -18,7 +21,8 @@ export function noteTakeover(run: OwnedRun, displaced: { owner: string; ownedFro
     memo.death = { from: displaced.ownedFrom, to: run.length, atMs: run.services.clock.now() };
   }
   const { progress } = summarizer;
-  const count = memo.crashes?.progress === progress ? memo.crashes.count + 1 : 1;
+  const before = memo.crashes?.progress === progress ? memo.crashes : undefined;
+  const count = (before?.count ?? 0) + ((before?.count ?? 0) < SUSPECT_FROM || before?.isOnTrial ? 1 : 0);
   memo.crashes = count < CRASH_LIMIT ? { progress, count } : undefined;
   run.saveMemo();
   if (count < CRASH_LIMIT) return;
@@ -28,17 +32,55 @@ export function noteTakeover(run: OwnedRun, displaced: { owner: string; ownedFro
   });
 }
 
-/** A child's definition may be known only to its parent's code. Replaying the parent, with no effect, brings it out. */
+/** Runs that keep dying together are tried one at a time, so that only the one that kills the process is blocked. */
+export class Trials {
+  private last: Promise<void> = Promise.resolve();
+
+  async awaitTurn(run: OwnedRun): Promise<void> {
+    const { crashes } = run.memo;
+    if (crashes === undefined || crashes.count < SUSPECT_FROM) return;
+    const before = this.last;
+    const over = deferred();
+    this.last = before.then(() => over.promise);
+    run.onHalt(over.resolve);
+    run.onProgress = over.resolve;
+    await before;
+    void over.promise.then(run.services.clock.setTimer(LONGEST_TRIAL_MS, over.resolve, "upkeep"));
+    crashes.isOnTrial = true;
+    run.saveMemo();
+  }
+}
+
+/** A child that was not started from a loaded definition gets its parent's, since a name alone may mean several. */
 export async function findDefinition(services: Services, run: RunRow): Promise<Definition | undefined> {
   const { registry, store } = services;
-  const known = registry.find(run);
+  const known = registry.boundTo(run.id) ?? (readDetail(run).memo.isParents ? undefined : registry.find(run));
   if (known || run.parentId === null) return known;
   const parent = await store.run(run.parentId);
   const definition = parent && (await findDefinition(services, parent));
-  if (parent === undefined || definition === undefined) return undefined;
-  const history = await readHistory(store, parent, definition.driver.vocabulary);
-  if (registry.find(run) === undefined) await definition.driver.preview(new RunView(services, parent, history, {}));
-  return registry.find(run);
+  if (parent === undefined || definition === undefined) return registry.loadedAs(run.key);
+  const declared = definition.driver.children?.filter(({ driver }) => driver.key === run.key) ?? [];
+  const isCode = definition.kind === "workflow";
+  const exact = declared.find(({ driver }) => driver.hash === run.definition) ?? (!isCode && registry.findExact(run));
+  if (exact) return exact;
+  // A replay that began before this child was created does not know it.
+  await registry.searches.get(parent.id);
+  if (!registry.boundTo(run.id)) await replayForChildren(services, parent.id, definition);
+  if (isCode) return registry.boundTo(run.id) ?? registry.loadedAs(run.key);
+  return registry.boundTo(run.id) ?? registry.findExact(run) ?? declared[0] ?? registry.find(run);
+}
+
+/** Replaying a parent, with no effect, binds all of its open children. Those that wake together share one replay. */
+function replayForChildren(services: Services, parentId: string, { driver }: Definition): Promise<unknown> {
+  const { registry, store } = services;
+  const replay = async (): Promise<unknown> => {
+    const parent = await store.run(parentId);
+    const history = parent && (await readHistory(store, parent, driver.vocabulary));
+    return history && driver.preview(new RunView(services, parent, history, { findsChildren: true }));
+  };
+  const search = registry.searches.get(parentId) ?? replay().finally(() => registry.searches.delete(parentId));
+  registry.searches.set(parentId, search);
+  return search;
 }
 
 export function missingDefinition(run: RunRow): KeelsonError {

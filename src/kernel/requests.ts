@@ -9,7 +9,7 @@ import type { Services } from "./services.ts";
 import type { Request } from "./vocabulary.ts";
 
 export function openRequests(run: RunRow): Request[] {
-  if (run.requestIds.length === 0) return [];
+  if (run.requestIds.length === 0 || hasEnded(run.status)) return [];
   const open = new Set(run.requestIds);
   return (readDetail(run).requests ?? []).filter((request) => open.has(request.id));
 }
@@ -67,7 +67,7 @@ function alreadyDecided(runId: string, requestId: string, decision: Message): Ke
 }
 
 function notOpen(run: RunRow, requestId: string): KeelsonError {
-  const others = run.requestIds.filter((id) => id !== requestId);
+  const others = openRequests(run).flatMap(({ id }) => (id === requestId ? [] : [id]));
   const state = hasEnded(run.status) ? `It is ${run.status}.` : `It is ${run.status}, with no request open.`;
   return new KeelsonError("unknown_request", {
     message: `Run ${run.id} has no open request ${JSON.stringify(requestId)}.`,

@@ -18,6 +18,10 @@ export interface Segment {
   allowMutatingReexec?: string[];
   /** Flows: steps to run again although they are unchanged. */
   forceReexecute?: string[];
+  /** Set when someone asked for this segment, and so could choose. Otherwise mail or recovery began it. */
+  chosen?: boolean;
+  /** A preview whose purpose is to bind the run's children to their definitions. */
+  findsChildren?: boolean;
   /** Set when the user gave an edited definition. */
   edited?: boolean;
   /** Where the edited definition was loaded from. This one is stored. */

@@ -7,7 +7,7 @@ import type { Effect } from "./effect.ts";
 import type { Feed } from "./feed.ts";
 import type { RandomSource } from "./random.ts";
 import type { Registry } from "./registry.ts";
-import type { SecretSource } from "./secrets.ts";
+import type { Secrets } from "./secrets.ts";
 import type { Slots } from "./slots.ts";
 
 export type Supervision = "mutating" | "all";
@@ -38,7 +38,7 @@ export interface Services {
   readonly store: Store;
   readonly clock: Clock;
   readonly random: RandomSource;
-  readonly secrets: SecretSource;
+  readonly secrets: Secrets;
   readonly committer: Committer;
   readonly registry: Registry;
   readonly slots: Slots;
@@ -49,6 +49,8 @@ export interface Services {
   readonly supervise: Supervision | undefined;
   readonly intercept: Interceptor | undefined;
   readonly closed: boolean;
+  /** For failures that no caller is waiting to hear of. */
+  report(error: unknown): void;
   /** Tells those in this process who care that a change is on disk. */
   announce(change: Change, receipt: Receipt): void;
 }

@@ -30,6 +30,8 @@ export interface Summarizer<Event> {
   readonly progress: number;
   /** The events that end this log as abandoned. */
   abandon(reason: string | undefined): Event[];
+  /** The events that end a log which has only its first event as cancelled. */
+  cancel?(by: { reason?: string; actor?: string }): Event[];
 }
 
 export interface Summary {

@@ -17,6 +17,7 @@ export function aesGcm(keys: readonly (string | Uint8Array)[]): Codec {
   const ring = (Array.isArray(keys) && keys.length > 0 ? keys : [""]).map(readKey);
   const [current] = ring as [Key];
   return {
+    id: current.id.toString("hex"),
     encode(plain) {
       const head = Buffer.concat([current.id, randomBytes(BODY_AT - SALT_AT)]);
       const cipher = createCipheriv("aes-256-gcm", keyFor(current, head), head.subarray(NONCE_AT));

@@ -19,6 +19,7 @@ export function withLargeValues(store: Store): Store {
     return parts.join("");
   };
   return rewriting(store, {
+    skipsSummaries: true,
     write: (text, keep) => (isLarge(text) ? extract(text, keep) : text),
     read: (stored) => (stored.includes(MARK) ? restore(stored) : stored),
   });

@@ -7,6 +7,8 @@ export interface Rewriter {
   /** For entries, mail, summaries and results. `keep` stores a blob with the text. */
   write(text: string, keep: (hash: string, bytes: Uint8Array) => void): string;
   read(stored: string): string | Promise<string>;
+  /** A summary is rewritten again and again, and each blob of it would stay. */
+  skipsSummaries?: boolean;
   /** For records and blobs, which pass unchanged if this is absent. */
   rest?: {
     writeRecord(text: string): string;
@@ -76,20 +78,21 @@ function rewriteChange(original: Change, rewriter: Rewriter): Change {
   const blobs: NewBlob[] = [...(change.blobs ?? [])];
   const write = (text: string, runId: string): string =>
     rewriter.write(text, (hash, bytes) => blobs.push({ hash, bytes, runId }));
+  const writeDetail = rewriter.skipsSummaries ? (text: string): string => text : write;
   const writeEntries = (entries: StoredEntry[], runId: string): StoredEntry[] =>
     entries.map(({ text, hash }) => ({ text: write(text, runId), hash }));
   const writeMail = (mail: NewMail): NewMail => ({ ...mail, body: write(mail.body, mail.runId) });
   const writeRun = (run: NewRun): NewRun => ({
     ...run,
     entries: writeEntries(run.entries, run.id),
-    detail: write(run.detail, run.id),
+    detail: writeDetail(run.detail, run.id),
     result: run.result && write(run.result, run.id),
   });
 
   if (change.type === "append") {
     const { runId, summary, release } = change;
     change.entries = writeEntries(change.entries, runId);
-    if (summary) change.summary = { ...summary, detail: write(summary.detail, runId) };
+    if (summary) change.summary = { ...summary, detail: writeDetail(summary.detail, runId) };
     if (release?.result) change.release = { ...release, result: write(release.result, runId) };
   }
   if (change.type === "create") change.run = writeRun(change.run);

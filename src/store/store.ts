@@ -77,6 +77,8 @@ export interface DueQuery {
   /** null selects runs outside any queue. */
   queue: string | null;
   exceptKeys?: string[];
+  /** Leaves out runs that have never had an owner. */
+  startedOnly?: boolean;
   limit: number;
 }
 

@@ -32,7 +32,7 @@ export interface CrashTestOptions<Input, Output> {
 }
 
 export interface CrashProblem {
-  kind: "repeated_write" | "changed_result" | "non_determinism" | "stuck" | "failed_check";
+  kind: "repeated_write" | "changed_result" | "non_determinism" | "stuck" | "failed_run" | "failed_check";
   /** Such as "after the call of refund (write, at position 3)", or "no crash". */
   point: string;
   message: string;
@@ -103,6 +103,10 @@ async function runTrial<Input, Output>(
   await trial.run(async (last, engine) => {
     state = last;
     if (!hasEnded(last.status)) return void found.push(whyUnfinished(last));
+    if (crashAt === 0 && last.status !== "completed" && !options.check) {
+      const message = `The run ${last.status === "failed" ? "fails" : `is ${last.status}`} by itself: ${last.reason} If it should, say so in a check.`;
+      found.push({ kind: "failed_run", message });
+    }
     try {
       await options.check?.(last, engine);
     } catch (error) {

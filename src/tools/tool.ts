@@ -79,6 +79,12 @@ function checkPolicy({ name, timeout, reconcileAfter, retry }: Pick<Tool, "name"
   if (retry !== undefined) {
     refuseUnknownKeys("invalid_tool", `The retry of "${name}"`, retry, ["attempts", "backoff", "factor", "maxBackoff"]);
   }
+  if (![retry?.attempts ?? 1, retry?.factor ?? 1].every((number) => typeof number === "number" && number >= 1)) {
+    throw new KeelsonError("invalid_tool", {
+      message: `The retry of "${name}" has attempts or a factor that is not a number of 1 or more.`,
+      hint: "For no retry, write { attempts: 1 }.",
+    });
+  }
   for (const duration of [timeout, reconcileAfter, retry?.backoff, retry?.maxBackoff]) {
     if (duration !== undefined) toMs(duration);
   }

@@ -34,6 +34,12 @@ export function runChild(
     () => ({ kind: "ChildStarted", payload: { ...started, tool_call_id: toolCallId } }),
     (operation) => {
       if (operation.isNew) startChild(runtime.run, definition, { id, place, input, labels, settings });
+      else if (runtime.isOwned || runtime.view.segment.findsChildren) {
+        const { registry } = runtime.view.services;
+        const childId = (operation.entry.event as EventOf<"ChildStarted">).payload.child_run;
+        registry.bind(childId, definition);
+        operation.onClose(() => registry.unbind(childId));
+      }
       return childBehaviour(runtime, operation);
     },
   );

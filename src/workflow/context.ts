@@ -2,10 +2,11 @@ import { type Definition, isDefinition } from "../kernel/definition.ts";
 import { type Duration, toMs } from "../kernel/duration.ts";
 import type { Effect, Fate } from "../kernel/effect.ts";
 import { compileSchema } from "../kernel/json-schema.ts";
-import { checkLabels } from "../kernel/new-run.ts";
+import { checkLabels, checkName } from "../kernel/new-run.ts";
 import { formatUuid } from "../kernel/random.ts";
 import { formatTime } from "../log/agent/time.ts";
 import { KeelsonError } from "../log/errors.ts";
+import { refuseUnknownKeys } from "../log/settings.ts";
 import { fromWire, toWire } from "../log/value-codec.ts";
 import { check, type Schema, toJsonSchema } from "../tools/schema.ts";
 import { type Call, type CallPolicy, tool as declareTool, type Tool } from "../tools/tool.ts";
@@ -29,6 +30,8 @@ export interface Question<Answer> {
   timeout?: Duration;
 }
 
+type Labelled = { labels?: Record<string, string> };
+
 /** All that a workflow may await. Whatever comes from here is recorded, and is the same in every replay. */
 export interface BaseContext {
   readonly runId: string;
@@ -48,7 +51,7 @@ export interface BaseContext {
   child<Input, Output>(
     definition: Definition<Input, Output>,
     input: NoInfer<Input>,
-    options?: { labels?: Record<string, string> },
+    options?: Labelled,
   ): Promise<Output>;
   now(): Date;
   /** 64 random bits. */
@@ -70,17 +73,19 @@ export function createContext(runtime: Runtime): BaseContext {
     call: (tool, input) => durably(() => call(expectTool(tool as Tool), input)),
     step: (name, run, options) => durably(() => call(stepAsTool(name, run, options), null)),
     suspend: (question) => durably(() => suspend(runtime, question)),
-    sleep: (span) => durably(() => sleepUntil(runtime, span instanceof Date ? span.getTime() : after(span))),
-    signal: <Value>(name: string, { timeout }: { timeout?: Duration } = {}) =>
-      durably(() =>
-        awaitSignal(runtime, String(name), timeout === undefined ? undefined : after(timeout)).then(
-          (value) => fromWire(value) as Value,
-        ),
-      ),
-    child: <Input, Output>(definition: Definition<Input, Output>, input: Input, { labels = {} } = {}) =>
+    sleep: (span) => durably(() => sleepUntil(runtime, span instanceof Date ? timeOf(span) : after(span))),
+    signal: <Value>(name: string, options: { timeout?: Duration } = {}) =>
       durably(() => {
-        checkLabels(labels);
-        const ending = runChild(runtime, expectDefinition(definition), toWire(input), { labels });
+        checkName("the name of a signal", name);
+        refuseUnknownKeys("invalid_option", "The second argument of ctx.signal", options, ["timeout"]);
+        const untilMs = options.timeout === undefined ? undefined : after(options.timeout);
+        return awaitSignal(runtime, name, untilMs).then((value) => fromWire(value) as Value);
+      }),
+    child: <Input, Output>(definition: Definition<Input, Output>, input: Input, options: Labelled = {}) =>
+      durably(() => {
+        refuseUnknownKeys("invalid_option", "The third argument of ctx.child", options, ["labels"]);
+        checkLabels(options.labels ?? {});
+        const ending = runChild(runtime, expectDefinition(definition), toWire(input), options);
         return ending.then((result) => outputOf(result) as Output);
       }),
     now: () => now(runtime),
@@ -103,6 +108,15 @@ function durably<Value>(begin: () => Promise<Value>): Promise<Value> {
   return promise;
 }
 
+function timeOf(date: Date): number {
+  const atMs = date.getTime();
+  if (date.getUTCFullYear() <= 9999) return Math.max(atMs, 0);
+  throw new KeelsonError("invalid_duration", {
+    message: `ctx.sleep cannot wait until ${date}.`,
+    hint: "Give a valid date before the year 10000, or a duration.",
+  });
+}
+
 function ignore(): void {}
 
 function stepAsTool<Output>(name: string, run: (call: Call) => unknown, options: StepOptions<Output> = {}): Tool {
@@ -116,7 +130,9 @@ function stepAsTool<Output>(name: string, run: (call: Call) => unknown, options:
 }
 
 /** The stored JSON Schema turns most bad answers away. One that only the full schema refuses is asked for again. */
-async function suspend<Answer>(runtime: Runtime, { reason, schema, timeout }: Question<Answer>): Promise<Answer> {
+async function suspend<Answer>(runtime: Runtime, question: Question<Answer>): Promise<Answer> {
+  refuseUnknownKeys("invalid_option", "The argument of ctx.suspend", question, ["reason", "schema", "timeout"]);
+  const { reason = "", schema, timeout } = question;
   const input_schema = toJsonSchema(schema);
   if (runtime.peek() === undefined && schema !== undefined) compileSchema(input_schema);
   const expires_at = timeout === undefined ? undefined : formatTime(runtime.view.services.clock.now() + toMs(timeout));

@@ -49,14 +49,6 @@ export function replayingDriver<Prepared = undefined>(program: Program<Prepared>
 }
 
 async function drive<Prepared>(program: Program<Prepared>, run: OwnedRun<AgentEvent>): Promise<void> {
-  const cancel = run.history.length === 1 ? run.takeMail("cancel") : undefined;
-  if (cancel) {
-    const { reason, actor } = cancel;
-    return run.finish([
-      { kind: "CancelRequested", payload: { reason, actor } },
-      { kind: "RunCancelled", payload: { reason } },
-    ]);
-  }
   const runtime = new Runtime(run, run);
   const conclusion = await execute(program, runtime);
   if (conclusion.type === "exited") return run.finish([endOf(runtime, conclusion)]);

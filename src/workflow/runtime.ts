@@ -66,6 +66,10 @@ export class Runtime implements OperationHost {
     this.recording = new Recording(view.history);
   }
 
+  get isOwned(): boolean {
+    return this.owned !== undefined;
+  }
+
   /** For live work only. */
   get run(): OwnedRun<AgentEvent> {
     assert(this.owned, "a preview reached for a live run");
@@ -119,6 +123,7 @@ export class Runtime implements OperationHost {
    */
   command(build: (position: number) => AgentEvent): AgentEntry | undefined {
     this.refuseInsideCall();
+    if (this.isOver && this.isResting && !this.run.stopping) this.view.services.report(awaitedOutside(this.view.id));
     if (this.isOver || this.exit || this.withheld) return undefined;
     const recorded = this.recording.nextCommand;
     const event = build(recorded?.position ?? this.owned?.length ?? this.view.history.length);
@@ -355,4 +360,11 @@ export class Runtime implements OperationHost {
 
 function describeExit(exit: Exit): string {
   return "error" in exit ? `nothing: it threw ${String(exit.error)}` : "nothing: it returned";
+}
+
+function awaitedOutside(runId: string): KeelsonError {
+  return new KeelsonError("awaited_outside_context", {
+    message: `Run ${runId} parked while its code was awaiting something other than its context, and that branch is lost until it wakes.`,
+    hint: "Put timers and I/O in ctx.sleep or ctx.step.",
+  });
 }

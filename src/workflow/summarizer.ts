@@ -66,8 +66,12 @@ export class AgentSummarizer implements Summarizer<AgentEvent> {
 
   summary(held: boolean): Summary {
     const { tokens, costUsd, ending } = this;
-    if (ending)
-      return { status: ending.status, reason: ending.reason?.slice(0, LONGEST_REASON), requests: [], tokens, costUsd };
+    if (ending) {
+      // These let the inbox find an abandoned run that other runs may be waiting on.
+      const keyed = this.writesInDoubt().filter(({ intent }) => intent.payload.idempotency_key !== null);
+      const requests = keyed.map(({ intent, state }) => doubtFor(intent.payload, state.sentAt.position, ""));
+      return { status: ending.status, reason: ending.reason?.slice(0, LONGEST_REASON), requests, tokens, costUsd };
+    }
     const requests = [...this.doubts(held), ...this.requests.values()];
     const [status, reason] = this.standing(requests);
     return { status, reason: held && status === "queued" ? undefined : reason, requests, tokens, costUsd };
@@ -81,6 +85,13 @@ export class AgentSummarizer implements Summarizer<AgentEvent> {
     const writes = this.writesInDoubt().map(({ intent }) => ({ seq: intent.payload.seq, tool: intent.payload.tool }));
     const unresolved_writes = writes.length > 1 ? writes : undefined;
     return [{ kind: "RunAbandoned", payload: { reason, unresolved_write: writes[0], unresolved_writes } }];
+  }
+
+  cancel({ reason, actor }: { reason?: string; actor?: string }): AgentEvent[] {
+    return [
+      { kind: "CancelRequested", payload: { reason, actor } },
+      { kind: "RunCancelled", payload: { reason } },
+    ];
   }
 
   /** The writes whose latest attempt has no known end. After an abandon they stay so. */

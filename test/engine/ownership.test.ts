@@ -59,16 +59,27 @@ test("an owner that stalls between its commit and its dispatch does not dispatch
   expect(sent).toEqual([]);
 });
 
-test("a run that keeps killing its process is blocked, with a reason", async () => {
+test("a run that keeps killing its process is blocked, with a reason, and the run beside it is not", async () => {
   const { open, kill, clock } = await world();
-  const fatal = workflow({ name: "fatal", run: (ctx) => ctx.step("boom", () => gate().opened, { effect: "read" }) });
-  const run = await (await open({ recover: false })).start(fatal);
-  for (let life = 0; life <= 10; life++) {
-    const engine = await open({ definitions: [fatal] });
+  let [isFatal, slow] = [false, gate()];
+  const read = (name, execute) => workflow({ name, run: (ctx) => ctx.step(name, execute, { effect: "read" }) });
+  const boom = () => {
+    isFatal = true;
+    return gate().opened;
+  };
+  const definitions = [read("fatal", boom), read("healthy", () => slow.opened)];
+  const client = await open({ recover: false });
+  const [fatal, healthy] = [await client.start(definitions[0]), await client.start(definitions[1])];
+  do {
+    [isFatal, slow] = [false, gate()];
+    const engine = await open({ definitions });
     await clock.settle();
-    await kill(engine);
-  }
-  expect(await run.state()).toMatchObject({ status: "blocked", blocked: { code: "crash_loop" } });
+    if (!isFatal) slow.open("read");
+    await clock.settle();
+    if (isFatal) await kill(engine);
+  } while (isFatal);
+  expect(await fatal.state()).toMatchObject({ status: "blocked", blocked: { code: "crash_loop" } });
+  expect(await healthy.wait()).toMatchObject({ status: "completed" });
 });
 
 describe("a commit that fails", () => {
@@ -129,7 +140,8 @@ describe("close", () => {
     const run = await engine.start(definition);
     await clock.settle();
     const waiting = run.result().catch((error) => error.code);
-    const closing = engine.close();
+    const closing = engine.close({ graceMs: Number.POSITIVE_INFINITY });
+    await new Promise((resolve) => setTimeout(resolve, 5));
     slow.open();
     await closing;
     expect([sent, await waiting]).toEqual([["slow"], "engine_closed"]);

@@ -30,10 +30,10 @@ async function workers(limits) {
       running.delete(name);
       await clock.advance("1s");
     },
-    async restart() {
+    async restart(newLimits = limits) {
       running.clear();
-      await Promise.all(engines.map(kill));
-      await open(options);
+      await Promise.all(engines.splice(0).map(kill));
+      engines.push(await open({ ...options, queues: { jobs: newLimits } }));
       await clock.advance("1s");
     },
     running: () => [...running.keys()].sort(),
@@ -48,6 +48,8 @@ test("a queue's concurrency holds across workers and a restart, first come first
   expect(running()).toEqual(["b", "c"]);
   await restart();
   expect(running()).toEqual(["b", "c"]);
+  await restart({ concurrency: 1 });
+  expect(running()).toEqual(["b"]);
 });
 
 test("a busy key holds up only its own runs", async () => {
@@ -76,4 +78,16 @@ test("a parked run gives up its place", async () => {
   const engine = await open({ queues: { one: { concurrency: 1 } } });
   const runs = await Promise.all([1, 2, 3].map((n) => engine.start(ask, n, { queue: "one" })));
   for (const run of runs) expect((await run.wait()).status).toBe("suspended");
+});
+
+test("a backlog behind a rate limit holds up neither a run that wakes nor a cancel", async () => {
+  const { open, clock } = await world();
+  const nap = workflow({ name: "nap", run: (ctx) => ctx.sleep("1m") });
+  const engine = await open({ queues: { slow: { concurrency: 2, rate: { limit: 1, per: "1h" } } } });
+  const runs = [];
+  for (let n = 0; n < 6; n++) runs.push(await engine.start(nap, n, { queue: "slow" }));
+  await runs[5].cancel();
+  await clock.advance("2m");
+  const states = await Promise.all(runs.map((run) => run.state()));
+  expect(states.map(({ status }) => status)).toEqual(["completed", ...Array(4).fill("queued"), "cancelled"]);
 });

@@ -7,7 +7,7 @@ const nightly = (more = {}) => ({
   name: "nightly",
   cron: "30 2 * * *",
   definition: report(),
-  input: (tick) => tick.toISOString().slice(0, 10),
+  input: async (tick) => tick.toISOString().slice(0, 10),
   ...more,
 });
 const ids = async (engine) => (await engine.list({ limit: 1000 })).runs.map(({ id }) => id).reverse();
@@ -69,10 +69,13 @@ test("a tick after a deploy uses the new definition", async () => {
   ]);
 });
 
-test.for([{ cron: "every day" }, { timezone: "Oslo" }, { missed: "never" }, { timeZone: "UTC" }])(
-  "a schedule with %j is refused",
-  async (fault) => {
-    const { open } = await world();
-    await expect(open({ schedules: [nightly(fault)] })).rejects.toMatchObject({ code: "invalid_schedule" });
-  },
-);
+test.for([
+  { cron: "every day" },
+  { cron: "0 0 30 2 *" },
+  { timezone: "Oslo" },
+  { missed: "never" },
+  { timeZone: "UTC" },
+])("a schedule with %j is refused", async (fault) => {
+  const { open } = await world();
+  await expect(open({ schedules: [nightly(fault)] })).rejects.toMatchObject({ code: "invalid_schedule" });
+});

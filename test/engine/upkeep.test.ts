@@ -45,6 +45,7 @@ describe("a codec", () => {
     const after = await open({ codec: aesGcm([newKey, oldKey]), definitions: [echo] });
     expect(await finish(after.run(id), "diagnosis")).toEqual([large, "diagnosis"]);
     expect((await after.verify()).problems).toEqual([]);
+    await expect(open({ codec: aesGcm([newKey]) })).rejects.toMatchObject({ code: "codec_key" });
     expect(["patient", "diagnosis", "echo"].filter((text) => bytes().includes(text))).toEqual(["echo"]);
   });
 
@@ -103,6 +104,21 @@ test("a secret that a tool echoes reaches no file or export, and a resumed tool 
   for await (const { text } of run.events()) seen += text;
   seen += bytes().toString("latin1");
   expect(seen).not.toMatch(/made(\/|%2F)up|bWFkZS91cC/);
+});
+
+test("a secret that a tool keeps from an earlier run is still removed, from text and from bytes", async () => {
+  const engine = await (await world()).open({ secrets: () => "made-up-token" });
+  let token;
+  const execute = async (call) => {
+    token ??= await call.secret("TOKEN");
+    return [`got ${token}`, Buffer.from(`got ${token}`)];
+  };
+  const fetching = workflow({ name: "fetching", run: (ctx) => ctx.step("fetch", execute) });
+  await (await engine.start(fetching)).result();
+  expect((await (await engine.start(fetching)).result()).map(String)).toEqual([
+    "got [secret TOKEN]",
+    "got *************",
+  ]);
 });
 
 test("a backup of a live store resumes its runs, and replaces no file", async () => {

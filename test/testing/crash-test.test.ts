@@ -65,3 +65,8 @@ test("a skipping clock passes a year of sleeps at once", async () => {
   expect(await (await engine.start(monthly)).result()).toEqual(new Date("2030-12-27T00:00:00Z"));
   await engine.close();
 });
+
+test("a run that fails by itself is reported, so that a forgotten input does not pass", async () => {
+  const report = await crashTest(workflow({ name: "w", run: (_ctx, input) => input.order }));
+  expect(kindsIn(report)).toEqual(["failed_run"]);
+});

@@ -1,7 +1,7 @@
 import { NotApplied, tool, workflow } from "keelson";
 import { expect, test } from "vitest";
 import { z } from "zod";
-import { crashTest, eventsOf, kindsOf, openEngine, world } from "../support/engine.ts";
+import { crashTest, eventsOf, gate, kindsOf, openEngine, world } from "../support/engine.ts";
 
 function disputeOver(refunds) {
   const refund = tool({
@@ -121,4 +121,31 @@ test.for([
   const engine = await openEngine();
   await expect(engine.start(workflow({ name: "w", run: () => 0 }), null, options)).rejects.toMatchObject({ code });
   expect((await engine.list()).runs).toEqual([]);
+});
+
+test.for([
+  ["a question as a bare string", (ctx) => ctx.suspend("Approve?")],
+  ["a mistyped timeout", (ctx) => ctx.suspend({ reason: "Well?", timout: 5 })],
+  ["a bare timeout", (ctx) => ctx.signal("go", 10)],
+  ["an invalid date", (ctx) => ctx.sleep(new Date("soon"))],
+  ["a queue for a child", (ctx) => ctx.child(workflow({ name: "child", run: () => 1 }), null, { queue: "mail" })],
+])("the context refuses %s", async ([, run]) => {
+  const started = await (await openEngine()).start(workflow({ name: "w", run }));
+  await expect(started.result()).rejects.toMatchObject({ code: expect.stringMatching(/^invalid_/) });
+});
+
+test("workflow code can tell NotApplied by instanceof", async () => {
+  const decline = () => Promise.reject(new NotApplied("Declined.", { retry: false }));
+  const run = (ctx) => ctx.step("pay", decline).catch((error) => error instanceof NotApplied);
+  expect(await (await (await openEngine()).start(workflow({ name: "w", run }))).result()).toBe(true);
+});
+
+test("code that goes on after its run has parked is reported", async () => {
+  const [outside, reported] = [gate(), gate()];
+  const run = (ctx) => Promise.all([ctx.signal("go"), outside.opened.then(() => ctx.step("late", () => 1))]);
+  await (await (await openEngine({ onError: reported.open })).start(workflow({ name: "w", run }))).wait({
+    until: "parked",
+  });
+  outside.open();
+  expect((await reported.opened).code).toBe("awaited_outside_context");
 });

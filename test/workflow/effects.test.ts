@@ -53,7 +53,10 @@ describe("a crash at every commit and on both sides of every dispatch", () => {
   });
 
   test("leaves no finished write in doubt because of the read after it", async () => {
-    const run = (ctx) => ctx.step("pay", () => 1).then(() => ctx.step("check", () => 2, { effect: "read" }));
+    const run = (ctx) =>
+      ctx
+        .step("pay", () => 1)
+        .then(() => Promise.all([1, 2].map((n) => ctx.step("check", () => n, { effect: "read" }))));
     const { doubts } = await crashTest(workflow({ name: "then read", run }));
     expect(doubts.filter(({ point }) => point.includes("check"))).toEqual([]);
   });
@@ -111,6 +114,13 @@ describe("a write in doubt", () => {
     await reader.run(id).resolve(request.id, { output: 7 });
     expect(await reader.inbox()).toEqual([]);
     expect(await (await open({ definitions })).run(id).result()).toBe(7);
+  });
+
+  test("ends the wait of an engine that drives nothing, once no worker has come", async () => {
+    const { open, clock, id } = await killedInsideWrite();
+    const waiting = (await open({ recover: false })).run(id).wait();
+    await clock.advance("4s");
+    expect((await waiting).status).toBe("needs_reconciliation");
   });
 
   test("needs a new consent when its second attempt is cut off too", async () => {
@@ -220,7 +230,7 @@ describe("a cross-run key", () => {
     const pay = tool({ name: "pay", idempotencyKey: "order.id", execute });
     const payout = workflow({ name: "payout", run: (ctx, order) => ctx.call(pay, { order }) });
     const engine = await open();
-    return { clock, start: (order) => engine.start(payout, order) };
+    return { engine, clock, start: (order) => engine.start(payout, order) };
   }
 
   test("makes a second run wait for the first, and gives it that result", async () => {
@@ -250,14 +260,16 @@ describe("a cross-run key", () => {
 
   test("stays with an abandoned run until a person resolves its write", async () => {
     let calls = 0;
-    const { clock, start } = await payments(() => ++calls && Promise.reject(new InDoubt("lost")));
+    const { engine, clock, start } = await payments(() => ++calls && Promise.reject(new InDoubt("lost")));
     const holder = await start({ id: 7 });
     await holder.wait();
     await holder.abandon();
     const next = await start({ id: 7 });
     await clock.advance("5m");
     expect((await next.state()).status).toBe("waiting");
-    await holder.resolve((await holder.state()).requests[0].id, { output: "it had gone through" });
+    const [{ request }] = await engine.inbox();
+    await holder.resolve(request.id, { output: "it had gone through" });
+    expect(await engine.inbox()).toEqual([]);
     await clock.advance("1m");
     expect([await next.result(), calls]).toEqual(["it had gone through", 1]);
   });

@@ -139,7 +139,7 @@ test("a divergence names the position, the record and the request, and appends n
   expect(await run.result()).toBe("went");
 });
 
-test("a long run reads nothing per step, reads its log once to resume, and is cancelled without replay", async () => {
+test("a long run reads nothing per step, reads its log once to resume, and needs no definition to be sent a cancel", async () => {
   const { open, kill, store } = await world();
   let reads = 0;
   const counting = { ...store };

@@ -174,6 +174,12 @@ describe("a cancel from another process", () => {
   });
 });
 
+test("a reason that is not text is refused before it can reach the log", async () => {
+  const run = await (await (await world()).open()).start(workflow({ name: "w", run: (ctx) => ctx.signal("go") }));
+  await expect(run.cancel({ reason: new Error("why") })).rejects.toMatchObject({ code: "invalid_option" });
+  await expect(run.abandon({ reason: 404 })).rejects.toMatchObject({ code: "invalid_option" });
+});
+
 test("abandoning a run cancels its children", async () => {
   const engine = await (await world()).open();
   const child = workflow({ name: "child", run: (ctx) => ctx.suspend({ reason: "Well?" }) });

@@ -1,5 +1,5 @@
 import { createRequire } from "node:module";
-import type { DatabaseSync, SQLInputValue, StatementSync } from "node:sqlite";
+import type { backup, DatabaseSync, SQLInputValue, StatementSync } from "node:sqlite";
 import { describeError, isKeelsonError, KeelsonError } from "../../log/errors.ts";
 
 export type Parameter = SQLInputValue;
@@ -8,7 +8,7 @@ const require = createRequire(import.meta.url);
 const BUSY_TIMEOUT_MS = 10_000;
 
 /** Node's own SQLite where it is new enough: before 3.51.3, SQLite can lose a commit in WAL mode. */
-function sqliteModule(): { DatabaseSync: typeof DatabaseSync } {
+function sqliteModule(): { DatabaseSync: typeof DatabaseSync; backup: typeof backup } {
   const isSafe = (process.versions.sqlite ?? "0").localeCompare("3.51.3", "en", { numeric: true }) >= 0;
   return require(isSafe && Number.parseInt(process.versions.node, 10) >= 24 ? "node:sqlite" : "@photostructure/sqlite");
 }
@@ -57,6 +57,11 @@ export class Database {
       if (this.connection.isTransaction) this.exec("ROLLBACK");
       throw error;
     }
+  }
+
+  /** Copies one snapshot, on another thread. The connection is busy until it is done. */
+  async backUpTo(path: string): Promise<void> {
+    await sqliteModule().backup(this.connection, path, { rate: 2 ** 31 - 1 });
   }
 
   close(): void {

@@ -82,6 +82,7 @@ export function findDue(database: Database, nowMs: number, query: DueQuery): Run
     where.add("queue IS ? AND route = ? AND wake_at <= ?", query.queue, route, query.nowMs);
     where.addIfSet(`root_id ${IN_LIST}`, query.rootIds);
     where.addIfSet(`(queue_key IS NULL OR queue_key NOT ${IN_LIST})`, query.exceptKeys);
+    if (query.startedOnly) where.add("epoch > 0");
     const clauses = `INDEXED BY runs_due WHERE ${where} ORDER BY wake_at, serial LIMIT ?`;
     return select(database, nowMs, clauses, [...where.parameters, query.limit]);
   });

@@ -166,7 +166,17 @@ class SqliteStore implements Store {
   }
 
   async backup(path: string): Promise<void> {
-    await this.use((database) => database.run("VACUUM INTO ?", path));
+    // A connection of its own lets runs go on meanwhile. A store in memory has only the one.
+    const source = await this.use((database) =>
+      database.path === ":memory:" ? database : new Database(database.path),
+    );
+    try {
+      await source.backUpTo(path);
+    } catch (error) {
+      throw explain(error, path);
+    } finally {
+      if (source !== this.database) source.close();
+    }
   }
 
   async close(): Promise<void> {

@@ -1,0 +1,3 @@
+export * from "keelson";
+export * from "keelson/flow";
+export * from "keelson/testing";
