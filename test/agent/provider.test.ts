@@ -55,7 +55,14 @@ test("every call of a turn gets one result, however it ends, in a fork of a canc
   await fork.resume((await fork.wait()).requests[0].id, { approved: false });
   expect(await fork.result()).toBe("Done.");
   const results = requests[1].messages[2].content.map(({ content, is_error }) => `${is_error ? "!" : ""}${content}`);
-  const expected = [/^ok$/, /^!broken/, /^!.*timed out/, /^!There is no tool/, /^!.*denied/, /^!.*does not fit/];
+  const expected = [
+    /^ok$/,
+    /^!broken/,
+    /^!.*(timed out|its deadline)/,
+    /^!There is no tool/,
+    /^!.*denied/,
+    /^!.*does not fit/,
+  ];
   expect(results).toEqual(expected.map((pattern) => expect.stringMatching(pattern)));
 });
 
