@@ -101,8 +101,9 @@ async function measure(browser, url, selector, length) {
 /** Runs in the page, whose clock starts with the navigation. */
 function timeInPage({ selector, length }) {
   const painted = async (position) => {
+    const label = `After event ${position.toLocaleString("en")} `;
     const shows = () =>
-      document.querySelector(selector) && document.querySelector("[type=range]").value === String(position);
+      document.querySelector(selector) && document.querySelector(".scrubber").textContent.includes(label);
     do await new Promise(requestAnimationFrame);
     while (!shows());
     await new Promise((done) => setTimeout(done));

@@ -1,5 +1,6 @@
-import { InDoubt, tool, workflow } from "keelson";
+import { agent, InDoubt, tool, workflow } from "keelson";
 import { loadFlow, provider } from "keelson/flow";
+import { scriptedModel } from "keelson/testing";
 import { expect, it } from "vitest";
 import { z } from "zod";
 import { eventsOf } from "../support/engine.ts";
@@ -89,6 +90,18 @@ export function answering() {
     expect(payload).toMatchObject({ input: { approved: false, reason: "Too early" }, actor: "inspector" });
     await press(page, "Clear 4 closed");
     await textOf(page.getByRole("main")).toMatch(/^Inbox Record answers as Nothing needs a person/);
+  });
+
+  it("offers a run tree just enough budget for its next call, and names the child that asks", async () => {
+    const pricing = { inputPerMtok: 0, outputPerMtok: 10 };
+    const helper = agent({ name: "helper", model: scriptedModel(["Done."]), pricing, maxOutputTokens: 6170 });
+    const parent = workflow({ name: "parent", run: (ctx) => ctx.child(helper, "Go") });
+    const { engine, url } = await served([parent]);
+    const run = await engine.start(parent, null, { budget: { costUsd: 0.01 } });
+    const page = await visit(`${url}/#/inbox`);
+    await textOf(page.getByRole("article")).toMatch(/for its child .* \$0.0617 needed, with a limit of \$0.01/);
+    await press(page, "Raise to $0.08");
+    expect(await run.result()).toBe("Done.");
   });
 
   it("previews an edited flow, and repeats its write only with consent", async () => {

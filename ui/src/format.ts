@@ -10,6 +10,7 @@ const SPANS = [
   ["hour", 3_600_000],
   ["minute", 60_000],
 ] as const;
+const DATED_AFTER_MS = 30 * 86_400_000;
 const LINE_CHARACTERS = 300;
 
 export function whole(value: number): string {
@@ -30,6 +31,7 @@ export function dollars(usd: number): string {
 }
 
 export function relativeTime(atMs: number, nowMs: number): string {
+  if (Math.abs(atMs - nowMs) > DATED_AFTER_MS) return new Date(atMs).toJSON()?.slice(0, 10);
   const span = SPANS.find(([, ms]) => Math.abs(atMs - nowMs) >= ms);
   if (span) return RELATIVE.format(Math.trunc((atMs - nowMs) / span[1]), span[0]);
   return atMs > nowMs + 5000 ? "in under a minute" : "just now";

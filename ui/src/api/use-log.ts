@@ -17,8 +17,8 @@ export type Log = { lines: string[] } & (
 
 const BATCH_MS = 100;
 
-/** A run's log, which grows as the run goes on. */
-export function useLog({ id, kind, status, length, imported }: Run): Query<Log> {
+/** A run's log, which grows as the run goes on. `early` is its lines as they were asked for beside the run itself. */
+export function useLog({ id, kind, status, length, imported }: Run, early: Promise<string[] | undefined>): Query<Log> {
   const [query, setQuery] = useState<Query<Log>>({});
   const known = useRef<Log>({ vocabulary: kind === "flow" ? "flow" : "agent", lines: [], events: [] });
   const isHidden = useHidden();
@@ -34,7 +34,7 @@ export function useLog({ id, kind, status, length, imported }: Run): Query<Log> 
       setQuery({ data: known.current });
     };
     const read = async (): Promise<void> => {
-      add(known.current.lines.length === 0 ? await api().log(id) : []);
+      add(known.current.lines.length === 0 ? ((await early) ?? (await api().log(id))) : []);
       const from = known.current.lines.length;
       if (from < (finalLength ?? Infinity)) await follow(id, from, stop.signal, add);
     };
@@ -47,7 +47,7 @@ export function useLog({ id, kind, status, length, imported }: Run): Query<Log> 
     };
     keepReading();
     return () => stop.abort();
-  }, [id, imported, finalLength, isHidden]);
+  }, [id, early, imported, finalLength, isHidden]);
   return query;
 }
 

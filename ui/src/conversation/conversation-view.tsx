@@ -26,7 +26,7 @@ export function ConversationView({ run, log, timeline, definition, at }: ViewPro
   const [shown, setShown] = useState(AT_ONCE);
   const events = log.events as AgentEnvelope[];
   const turns = useMemo(
-    () => timeline.rows.filter(([first]) => first <= at && SPOKEN.has(events[first]?.event.kind)),
+    () => timeline.rows().filter(([first]) => first <= at && SPOKEN.has(events[first]?.event.kind)),
     [timeline, events, at],
   );
   const instructions =

@@ -9,7 +9,8 @@ export type Part =
 export function partsOf(message: Json | undefined): Part[] {
   const content = isJsonObject(message) ? message.content : undefined;
   if (typeof content === "string") return [{ type: "text", text: content }];
-  return Array.isArray(content) ? content.map(toPart) : [];
+  if (Array.isArray(content)) return content.map(toPart);
+  return message === undefined ? [] : [{ type: "other", value: message }];
 }
 
 function toPart(value: Json): Part {

@@ -31,7 +31,7 @@ export function NodeCard({ data: { node, visit, runLook, isSideways, isChosen } 
         onClick={() => setParams({ node: isChosen ? undefined : id })}
       >
         <Glyph icon={NODE_ICONS[node.kind]} tone={isLive ? (node.kind === "agent" ? "model" : "info") : "neutral"} />
-        <strong>{name}</strong>
+        <strong title={name}>{name}</strong>
         {visit && <Icon name={look.icon} />}
         <small>{caption}</small>
         <span className="unseen">{look.label}</span>

@@ -24,10 +24,8 @@ export function NodeDetail({
   const { id, name = id, ...settings } = node.payload;
   const hasRun = visit !== undefined && visit.state !== "skipped";
   const end = visit?.to ?? at;
-  const inside = hasRun ? timeline.rows.filter(([first]) => first > visit.from && first <= end) : [];
-  const views = inside
-    .map((row) => ({ position: row[0], ...timeline.describe(rowAt(row, at)) }))
-    .filter(({ icon }) => icon !== "dot");
+  const inside = hasRun ? timeline.rows().filter(([first]) => first > visit.from && first <= end) : [];
+  const views = inside.slice(0, MOST_ROWS).map((row) => ({ position: row[0], ...timeline.describe(rowAt(row, at)) }));
   const winner = visit?.fold?.converged;
   return (
     <>
@@ -53,7 +51,7 @@ export function NodeDetail({
       {views.length > 0 && (
         <Section title="What it did">
           <ul className="links">
-            {views.slice(0, MOST_ROWS).map((view) => (
+            {views.map((view) => (
               <li key={view.position}>
                 <a
                   href={
@@ -71,9 +69,9 @@ export function NodeDetail({
               </li>
             ))}
           </ul>
-          {views.length > MOST_ROWS && (
-            <a href={runHref(run.id, "timeline", { event: views[MOST_ROWS]?.position })}>
-              {count(views.length - MOST_ROWS, "more line")} in the timeline
+          {inside.length > MOST_ROWS && (
+            <a href={runHref(run.id, "timeline", { event: inside[MOST_ROWS]?.[0] })}>
+              {count(inside.length - MOST_ROWS, "more line")} in the timeline
             </a>
           )}
         </Section>

@@ -60,7 +60,7 @@ export function captionOf({ kind, payload }: GraphNode, visit: Visit | undefined
   if (kind === "map" && visit?.map) {
     const { items, iterations } = visit.map;
     const failures = visit.failedItems.size > 0 ? `, ${visit.failedItems.size} failed` : "";
-    return `map · ${iterations.filter(({ joined }) => joined).length} of ${Array.isArray(items) ? items.length : iterations.length} done${failures}`;
+    return `map · ${iterations.filter(({ joined }) => joined).length - visit.failedItems.size} of ${Array.isArray(items) ? items.length : iterations.length} done${failures}`;
   }
   if (kind === "fold" && visit?.fold) {
     const { converged, iterations } = visit.fold;

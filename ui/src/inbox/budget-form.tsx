@@ -19,18 +19,19 @@ const DIMENSIONS = {
 };
 
 export function BudgetForm({ runId, request, action }: Answering): ReactNode {
-  const { budget, limit, observed } = request.details as {
+  const { budget, limit, observed, scope } = request.details as {
     budget: keyof typeof DIMENSIONS;
     limit: number;
     observed: number;
+    /** Set for a run tree's budget. `observed` is then what the next call could bring the total to. */
+    scope?: string;
   };
   const { key, unit, type, show } = DIMENSIONS[budget];
-  // Twice the limit, or as much as it takes to be past what has been used.
-  const suggested = observed < 2 * limit ? limit : Math.max(Math.ceil(observed), 1);
+  // Twice the limit, unless that would not be enough.
+  const suggested = observed < 2 * limit ? limit : roundUp(observed);
   const [amount, setAmount] = useState<Json | undefined>(suggested);
   const raised = limit + Number(amount ?? 0);
-  const description =
-    raised > observed ? undefined : "That is not more than the run has used, so it would stop again at once.";
+  const description = raised > observed ? undefined : "That is too little: the run would stop again at once.";
   return (
     <ActionForm
       action={action}
@@ -50,7 +51,7 @@ export function BudgetForm({ runId, request, action }: Answering): ReactNode {
           <i style={{ width: `${Math.min(100, (observed / raised) * 100)}%` }} />
         </div>
         <span>
-          <strong>{show(observed)}</strong> used of {show(limit)}
+          <strong>{show(observed)}</strong> {scope ? "needed, with a limit" : "used"} of {show(limit)}
         </span>
         <span>{show(raised)} after the raise</span>
       </div>
@@ -63,4 +64,10 @@ export function BudgetForm({ runId, request, action }: Answering): ReactNode {
       />
     </ActionForm>
   );
+}
+
+/** To one digit: 0.0617 becomes 0.07, and 5 becomes 6. */
+function roundUp(amount: number): number {
+  const [digits, exponent] = amount.toExponential().split("e");
+  return Number(`${Math.floor(Number(digits)) + 1}e${exponent}`);
 }

@@ -23,6 +23,11 @@ export function InboxCard({
         <Badge {...(isOpen ? look : isAnswered ? ANSWERED : CLOSED)} />
         <strong>{name}</strong>
         <RunLink id={runId} />
+        {request.runId !== runId && (
+          <span className="muted">
+            for its child <RunLink id={request.runId} />
+          </span>
+        )}
         <Time atMs={sinceMs} />
       </div>
       <fieldset disabled={!isOpen}>

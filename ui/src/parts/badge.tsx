@@ -1,6 +1,6 @@
 import type { ReactNode } from "react";
 import type { StepResult } from "../../../src/flow/report/model.ts";
-import type { Status } from "../../../src/store/rows.ts";
+import type { Run, Status } from "../../../src/server/client.ts";
 import { inWords } from "../format.ts";
 import { Icon, type IconName } from "./icon.tsx";
 
@@ -49,8 +49,9 @@ export function Badge({ label, tone, icon }: Look): ReactNode {
   );
 }
 
-/** A flow that completed with the verdict `unknown` must not look like a success. */
-export function RunBadge({ status, verdict }: { status: Status; verdict?: StepResult }): ReactNode {
+/** A flow that completed with the verdict `unknown`, or with none, must not look like a success. */
+export function RunBadge({ run: { kind, status, verdict } }: { run: Run }): ReactNode {
+  if (kind === "flow" && status === "completed" && !verdict) return <Badge {...RESULT_LOOKS.unverified} />;
   if (verdict === undefined) return <Badge {...STATUS_LOOKS[status]} />;
   return <Badge {...RESULT_LOOKS[verdict]} label={`Verdict ${verdict}`} />;
 }

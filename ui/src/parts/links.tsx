@@ -11,10 +11,16 @@ export function RunLink({ id }: { id: string }): ReactNode {
 }
 
 /** Each label leads to the runs that have it. */
-export function Labels({ labels }: { labels: Record<string, string> }): ReactNode {
-  return Object.entries(labels).map(([key, value]) => (
-    <a key={key} className="label" href={href(["runs"], { label: `${key}=${value}` })}>
-      <span>{key}</span> {value}
-    </a>
-  ));
+export function Labels({ labels, most = Infinity }: { labels: Record<string, string>; most?: number }): ReactNode {
+  const pairs = Object.entries(labels);
+  return (
+    <>
+      {pairs.slice(0, most).map(([key, value]) => (
+        <a key={key} className="label" href={href(["runs"], { label: `${key}=${value}` })} title={`${key}=${value}`}>
+          <span>{key}</span> {value}
+        </a>
+      ))}
+      {pairs.length > most && <small>+{pairs.length - most}</small>}
+    </>
+  );
 }

@@ -45,14 +45,15 @@ function Member({ value, depth }: { value: unknown; depth: number }): ReactNode 
 function Members({ value, depth }: { value: object; depth: number }): ReactNode {
   const [shown, setShown] = useState(depth < OPEN_LEVELS ? MEMBERS_AT_ONCE : 0);
   const isList = Array.isArray(value);
-  const members = Object.entries(value).filter(([, member]) => member !== undefined);
+  const members = isList ? value : Object.entries(value).filter(([, member]) => member !== undefined);
+  const first = isList ? Object.entries(value.slice(0, shown)) : members.slice(0, shown);
   const hidden = members.length - shown;
   // The frame around a value stands for its outermost braces.
   const [opening, closing] = isList ? "[]" : depth > 0 || members.length === 0 ? "{}" : "";
   return (
     <>
       {opening}
-      {members.slice(0, shown).map(([key, member]) => (
+      {first.map(([key, member]) => (
         <div className={opening && "json-member"} key={key}>
           {!isList && <span className="json-key">{key}: </span>}
           <Member value={member} depth={depth + 1} />

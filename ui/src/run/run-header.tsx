@@ -38,7 +38,7 @@ export function RunHeader({ run, log }: { run: Run; log: Log | undefined }): Rea
         <KindGlyph kind={run.kind} />
         <h1>{run.name}</h1>
         <span role="status">
-          <RunBadge status={run.status} verdict={run.verdict} />
+          <RunBadge run={run} />
         </span>
         {run.imported && <Badge tone="neutral" label="Imported" />}
         <Labels labels={run.labels} />

@@ -1,10 +1,11 @@
-import type { ReactNode } from "react";
+import { type ReactNode, useState } from "react";
 import { isKeelsonError } from "../../../src/log/errors.ts";
 import type { Run } from "../../../src/server/client.ts";
 import { api } from "../api/client.ts";
 import { useLog } from "../api/use-log.ts";
 import { LIVE_MS, useQuery } from "../api/use-query.ts";
 import { shortId } from "../format.ts";
+import { loadDrawing } from "../graph/lazy-view.tsx";
 import { Empty, Failure, Loading } from "../parts/states.tsx";
 import { href } from "../route.ts";
 import { Needs } from "./needs.tsx";
@@ -18,6 +19,11 @@ interface Props {
 }
 
 export function RunPage(props: Props): ReactNode {
+  const [early] = useState(() =>
+    api()
+      .log(props.id)
+      .catch(() => undefined),
+  );
   const { data: run, error } = useQuery(props.id, () => api().run(props.id), LIVE_MS);
   if (isKeelsonError(error, "unknown_run")) {
     return (
@@ -30,19 +36,35 @@ export function RunPage(props: Props): ReactNode {
       </Empty>
     );
   }
-  if (run) return <LoadedRun {...props} run={run} />;
+  if (run) return <LoadedRun {...props} run={run} early={early} />;
   return <div className="page">{error === undefined ? <Loading /> : <Failure error={error} />}</div>;
 }
 
-function LoadedRun({ run, view, params }: Props & { run: Run }): ReactNode {
-  const { data: log, error } = useLog(run);
+function LoadedRun({
+  run,
+  early,
+  view,
+  params,
+}: Props & { run: Run; early: Promise<string[] | undefined> }): ReactNode {
+  const { data: log, error } = useLog(run, early);
+  const definition = useQuery(run.definition, () => loadDefinition(run));
   return (
     <div className="page run-page">
       <title>{`${run.name} ${shortId(run.id)} · Keelson`}</title>
       <RunHeader run={run} log={log} />
       <Needs run={run} />
       <Failure error={error} />
-      {log ? <RunViews run={run} log={log} view={view} params={params} /> : error === undefined && <Loading />}
+      {log ? (
+        <RunViews run={run} log={log} definition={definition} view={view} params={params} />
+      ) : (
+        error === undefined && <Loading />
+      )}
     </div>
   );
+}
+
+async function loadDefinition({ kind, definition, imported }: Run): Promise<unknown> {
+  if (kind === "workflow" || imported) return null;
+  const [document] = await Promise.all([api().document<unknown>(definition), kind === "graph" && loadDrawing()]);
+  return document;
 }

@@ -1,15 +1,12 @@
-import { type ComponentType, lazy, type ReactNode, Suspense, useMemo } from "react";
+import { type ComponentType, type ReactNode, useDeferredValue, useMemo } from "react";
 import type { FlowBundle } from "../../../src/flow/ir.ts";
-import type { Run } from "../../../src/server/client.ts";
-import { api } from "../api/client.ts";
 import type { Log } from "../api/use-log.ts";
-import { useQuery } from "../api/use-query.ts";
 import { ConversationView } from "../conversation/conversation-view.tsx";
 import { AlignmentView } from "../flow/alignment-view.tsx";
 import { StepsView } from "../flow/steps-view.tsx";
 import { inWords } from "../format.ts";
+import { LazyGraphView } from "../graph/lazy-view.tsx";
 import { Boundary } from "../parts/boundary.tsx";
-import { Loading } from "../parts/states.tsx";
 import { positionParam, runHref } from "../route.ts";
 import { useShortcuts } from "../shortcuts.ts";
 import { agentTimeline } from "../timeline/agent-rows.ts";
@@ -21,8 +18,7 @@ import { Scrubber } from "./scrubber.tsx";
 import type { ViewProps } from "./view.ts";
 
 const VIEWS = {
-  // The drawing library is as large as all the rest, so only a graph loads it.
-  graph: lazy(async () => ({ default: (await import("../graph/graph-view.tsx")).GraphView })),
+  graph: LazyGraphView,
   steps: StepsView,
   timeline: TimelineView,
   conversation: ConversationView,
@@ -32,16 +28,9 @@ const VIEWS = {
 
 type ViewName = keyof typeof VIEWS;
 
-interface Props {
-  run: Run;
-  log: Log;
-  view: string | undefined;
-  params: URLSearchParams;
-}
+type Props = Pick<ViewProps, "run" | "log" | "definition" | "params"> & { view: string | undefined };
 
-export function RunViews({ run, log, view, params }: Props): ReactNode {
-  const isStored = run.kind !== "workflow" && !run.imported;
-  const definition = useQuery(run.definition, async () => (isStored ? api().document<unknown>(run.definition) : null));
+export function RunViews({ run, log, definition, view, params }: Props): ReactNode {
   const timeline = useMemo(
     () =>
       log.vocabulary === "flow"
@@ -50,7 +39,9 @@ export function RunViews({ run, log, view, params }: Props): ReactNode {
     [log, definition.data],
   );
   const last = log.lines.length - 1;
-  const at = Math.min(positionParam(params, "at") ?? last, last);
+  // Folding a long log takes a moment, which the slider must not wait for.
+  const wanted = positionParam(params, "at") ?? Infinity;
+  const at = Math.min(useDeferredValue(wanted), last);
   const moment = useMemo(() => momentAt(log, at), [log, at]);
 
   const names = useMemo(() => viewsOf(run.kind, log), [run.kind, log]);
@@ -71,12 +62,10 @@ export function RunViews({ run, log, view, params }: Props): ReactNode {
       </nav>
       <div className="view">
         <Boundary key={current}>
-          <Suspense fallback={<Loading />}>
-            <View {...props} />
-          </Suspense>
+          <View {...props} />
         </Boundary>
       </div>
-      <Scrubber {...props} />
+      <Scrubber {...props} wanted={Math.min(wanted, last)} />
     </div>
   );
 }

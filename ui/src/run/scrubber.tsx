@@ -8,11 +8,11 @@ import { useShortcuts } from "../shortcuts.ts";
 import type { ViewProps } from "./view.ts";
 
 /** Every view shows the run as it was at this position. At the far end it follows the log as it grows. */
-export function Scrubber({ timeline: { timesMs }, at, moment }: ViewProps): ReactNode {
+export function Scrubber({ timeline: { timesMs }, at, moment, wanted }: ViewProps & { wanted: number }): ReactNode {
   const last = timesMs.length - 1;
   const moveTo = (position: number): void =>
     setParams({ at: position >= last ? undefined : Math.max(0, position), event: undefined });
-  useShortcuts({ "[": () => moveTo(at - 1), "]": () => moveTo(at + 1), l: () => moveTo(last) });
+  useShortcuts({ "[": () => moveTo(wanted - 1), "]": () => moveTo(wanted + 1), l: () => moveTo(last) });
   const place = `After event ${whole(at)}`;
   return (
     <div className={at < last ? "scrubber rewound" : "scrubber"}>
@@ -21,7 +21,7 @@ export function Scrubber({ timeline: { timesMs }, at, moment }: ViewProps): Reac
         className="icon-button"
         aria-label="One event back"
         title="One event back ([)"
-        onClick={() => moveTo(at - 1)}
+        onClick={() => moveTo(wanted - 1)}
       >
         <Icon name="left" />
       </button>
@@ -30,7 +30,7 @@ export function Scrubber({ timeline: { timesMs }, at, moment }: ViewProps): Reac
         className="icon-button"
         aria-label="One event on"
         title="One event on (])"
-        onClick={() => moveTo(at + 1)}
+        onClick={() => moveTo(wanted + 1)}
       >
         <Icon name="right" />
       </button>
@@ -39,8 +39,8 @@ export function Scrubber({ timeline: { timesMs }, at, moment }: ViewProps): Reac
         aria-label="Position in the log"
         aria-valuetext={`${place}: ${moment.look.label}`}
         max={last}
-        value={at}
-        style={{ backgroundSize: `${last === 0 ? 100 : (at / last) * 100}% 4px, 100% 4px` }}
+        value={wanted}
+        style={{ backgroundSize: `${last === 0 ? 100 : (wanted / last) * 100}% 4px, 100% 4px` }}
         onChange={({ target }) => moveTo(target.valueAsNumber)}
       />
       <div className="scrubber-place">

@@ -69,12 +69,12 @@ function RunRow({ run }: { run: Run }): ReactNode {
         </a>
       </td>
       <td>
-        <RunBadge status={run.status} verdict={run.verdict} />
+        <RunBadge run={run} />
       </td>
       <td className="column-detail">
         <div>
           <span>{run.reason}</span>
-          <Labels labels={run.labels} />
+          <Labels labels={run.labels} most={2} />
         </div>
       </td>
       <td className="column-events">{whole(run.length)}</td>

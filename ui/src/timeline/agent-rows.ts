@@ -1,14 +1,14 @@
 import type { AgentEnvelope, AgentEvent } from "../../../src/log/agent/events.ts";
 import { timeToMs } from "../../../src/log/agent/time.ts";
 import { describeAgentRow } from "./describe-agent-row.ts";
-import type { Row, Timeline } from "./row.ts";
+import { once, type Row, type Timeline } from "./row.ts";
 
 const WAIT_ENDS = ["Resumed", "TimerFired", "SignalReceived", "AttemptStarted", "CancelRequested", "RunAbandoned"];
 
 export function agentTimeline(log: AgentEnvelope[]): Timeline {
   const eventAt = (position: number): AgentEvent => (log[position] as AgentEnvelope).event;
   return {
-    rows: groupRows(log),
+    rows: once(() => groupRows(log)),
     timesMs: log.map(({ recorded_at }) => timeToMs(recorded_at)),
     describe: (row) => describeAgentRow(eventAt(row[0]), row.slice(1).map(eventAt)),
     encloses: (position) => /^(NodeEntered|FoldIterationStarted)$/.test(eventAt(position).kind),

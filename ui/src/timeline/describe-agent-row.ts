@@ -29,7 +29,7 @@ export function describeAgentRow({ kind, payload }: AgentEvent, later: AgentEven
       return describeRequest(title, payload.reason, later, payload.approval?.input);
     }
     case "BudgetExceeded": {
-      const summary = `${payload.budget.kind}: ${+payload.observed.toFixed(4)} used of ${payload.budget.limit}`;
+      const summary = `${payload.budget.kind}: ${+payload.observed.toFixed(4)} ${payload.scope ? "needed, with a limit" : "used"} of ${payload.budget.limit}`;
       return { ...describeRequest("Budget exceeded", summary, later), icon: "budget" };
     }
     case "TimerStarted":

@@ -5,19 +5,19 @@ import type { FlowEvent, FlowPayload, Verdict } from "../../../src/log/flow/even
 import { instanceOf } from "../../../src/log/flow/run-path.ts";
 import { inWords, oneLine, placeOf } from "../format.ts";
 import { RESULT_LOOKS } from "../parts/badge.tsx";
-import type { Row, RowView, Timeline } from "./row.ts";
+import { once, type Row, type RowView, type Timeline } from "./row.ts";
 
 /** The log does not say which actions write, so effects are shown only with the flow's IR. */
 export function flowTimeline(log: FlowEvent[], flow: FlowBundle | undefined): Timeline {
   const eventAt = (position: number): FlowEvent => log[position] as FlowEvent;
-  const effects = effectsOf(log, flow);
+  const effects = once(() => effectsOf(log, flow));
   return {
-    rows: groupRows(log),
+    rows: once(() => groupRows(log)),
     timesMs: log.map(({ atMs }) => atMs),
     describe(row) {
       const event = eventAt(row[0]);
       const view = describe(event, row.length > 1 ? eventAt(row.at(-1) ?? 0).payload : undefined);
-      const effect = effects.get(row[0]);
+      const effect = effects().get(row[0]);
       const tone = effect === "write" && view.tone === "info" ? "warn" : view.tone;
       return { ...view, effect, tone, facts: { Path: instanceOf(event.runPath), ...view.facts } };
     },

@@ -22,7 +22,8 @@ export interface RowView {
 
 /** A log of either vocabulary, ready to be listed. */
 export interface Timeline {
-  rows: Row[];
+  /** Worked out when first asked for, since not every view lists them. */
+  rows(): Row[];
   timesMs: number[];
   describe(row: Row): RowView;
   /** Whether this event opens a node, a pass or a step, which later rows are inside. */
@@ -62,10 +63,18 @@ export function durationOf({ timesMs }: Timeline, row: Row): number {
 export function depthsOf({ rows, encloses }: Timeline): Map<number, number> {
   const depths = new Map<number, number>();
   const ends: number[] = [];
-  for (const row of rows) {
+  for (const row of rows()) {
     while ((ends.at(-1) ?? Infinity) < row[0]) ends.pop();
     depths.set(row[0], ends.length);
     if (encloses(row[0])) ends.push(row.length > 1 ? lastOf(row) : (ends.at(-1) ?? Infinity));
   }
   return depths;
+}
+
+export function once<Result extends object>(compute: () => Result): () => Result {
+  let result: Result | undefined;
+  return () => {
+    result ??= compute();
+    return result;
+  };
 }

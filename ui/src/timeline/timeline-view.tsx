@@ -16,7 +16,7 @@ export function TimelineView(props: ViewProps): ReactNode {
   const search = useRef<HTMLInputElement>(null);
   useShortcuts({ "/": () => search.current?.focus() });
   const query = useDeferredValue(params.get("find") ?? "").toLowerCase();
-  const rows = useMemo(() => matching(timeline.rows, log.lines, query), [timeline, log, query]);
+  const rows = useMemo(() => matching(timeline.rows(), log.lines, query), [timeline, log, query]);
   const scale = useMemo(() => scaleOf(timeline), [timeline]);
   const depths = useMemo(() => depthsOf(timeline), [timeline]);
 
