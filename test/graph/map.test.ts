@@ -126,9 +126,9 @@ describe("a map", () => {
 
   it("fails at the same item wherever it crashes", async () => {
     const pay = write("pay", (item) => (item === 1 ? fail("no") : item));
-    const report = await crashTest(over(call(pay), { concurrency: 1 }), { input: range(3) });
+    const check = ({ reason }) => expect(reason).toContain("item 1");
+    const report = await crashTest(over(call(pay), { concurrency: 1 }), { input: range(3), check });
     expect(report.problems).toEqual([]);
-    expect(report.baseline.reason).toContain("item 1");
     expect(pay.inputs).not.toContain(2);
   });
 
