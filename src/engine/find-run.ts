@@ -31,10 +31,12 @@ export async function findMovableRun(kernel: Kernel, runId: string): Promise<Run
   return findRun(kernel, runId);
 }
 
-/** Owns a run just long enough to bring its row up to date. It does nothing to a run that has a live owner. */
-export async function tidy(kernel: Kernel, run: RunRow, reopen = false): Promise<void> {
+/** Owns a run just long enough to bring its row up to date. False, with nothing done, if it has a live owner. */
+export async function tidy(kernel: Kernel, run: RunRow, reopen = false): Promise<boolean> {
   const replacing = run.owner !== null && isProvablyDead(run.owner) ? run.owner : undefined;
-  if ((await kernel.take(run, { replacing, reopen }, { tidy: true })) === undefined) await kernel.whenGone(run.id);
+  if (await kernel.take(run, { replacing, reopen }, { tidy: true })) return false;
+  await kernel.whenGone(run.id);
+  return true;
 }
 
 export function refuseImported({ id, route }: RunRow): void {

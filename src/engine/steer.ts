@@ -74,9 +74,9 @@ export async function abandon(kernel: Kernel, runId: string, reason: string | un
     const run = await findMovableRun(kernel, runId);
     if (run.status === "abandoned") return;
     if (hasEnded(run.status)) throw runEnded(run, "There is nothing left to abandon.");
-    if (run.owner === null) await tidy(kernel, run);
+    if (run.owner === null && (await tidy(kernel, run))) continue;
     // An owner that stalls announces nothing, so this goes by the real clock.
-    await (kernel.whenGone(runId) ?? (run.owner !== null && new Promise((resolve) => setTimeout(resolve, 20))));
+    await (kernel.whenGone(runId) ?? new Promise((resolve) => setTimeout(resolve, 20)));
   }
 }
 

@@ -158,7 +158,9 @@ export class Dispatcher implements Omit<Worker, "tick"> {
       runs.forEach(({ queueKey }, index) => {
         if (refusals[index] === "full" && queueKey !== null && limits?.perKey) fullKeys.add(queueKey);
       });
-      const isBlocked = fullKeys.size === keysBefore && refusals.every((refusal) => refusal === "full");
+      // A run that is still leaving this process is refused as held, and would be found again at once.
+      const isBlocked =
+        fullKeys.size === keysBefore && refusals.every((refusal) => refusal === "full" || refusal === "held");
       isMoving = runs.length === limit && !isBlocked && !(await this.isQueueFull(queue, refusals));
     }
   }

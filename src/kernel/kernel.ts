@@ -111,7 +111,8 @@ export class Kernel implements Services {
       queues: options.queues,
       roots: this.roots,
       take: async (run, terms) => (this.reserved.has(run.id) ? "full" : this.take(run, terms)),
-      requeue: (run, replacing) => this.take(run, { replacing }, { tidy: true }),
+      requeue: (run, replacing) =>
+        this.take(run, { replacing }, { tidy: true }).then((no) => no ?? this.whenGone(run.id)),
       whenGone: (runId) => this.whenGone(runId),
       report: options.report,
     });
@@ -254,6 +255,7 @@ export class Kernel implements Services {
       if (displaced) noteTakeover(run, displaced);
       if (purpose.tidy || holding.isWanted || this.closing) return run.giveBack();
       run.memo.blocked = undefined;
+      run.keepSupervision();
       if (displaced) await this.trials.awaitTurn(run).then(() => run.durable());
       const definition = purpose.definition ?? (await findDefinition(this, row));
       if (definition === undefined) throw missingDefinition(row);

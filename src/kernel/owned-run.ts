@@ -126,6 +126,14 @@ export class OwnedRun<Event = unknown> extends RunView<Event> {
     this.saveMemo();
   }
 
+  /** Whoever answers next, in whatever process, must not lift it. A flow's own log says how its segments are supervised. */
+  keepSupervision(): void {
+    const { supervise } = this.segment;
+    if (supervise === undefined || supervise === this.memo.settings?.supervise || this.row.kind === "flow") return;
+    this.memo.settings = { ...this.memo.settings, supervise };
+    this.saveMemo();
+  }
+
   saveMemo(): void {
     this.summaryChanged = true;
     this.stage({});

@@ -20,6 +20,7 @@ export function withLargeValues(store: Store): Store {
   };
   return rewriting(store, {
     skipsSummaries: true,
+    ignores: (text) => !isLarge(text),
     write: (text, keep) => (isLarge(text) ? extract(text, keep) : text),
     read: (stored) => (stored.includes(MARK) ? restore(stored) : stored),
   });

@@ -7,6 +7,8 @@ export interface Rewriter {
   /** For entries, mail, summaries and results. `keep` stores a blob with the text. */
   write(text: string, keep: (hash: string, bytes: Uint8Array) => void): string;
   read(stored: string): string | Promise<string>;
+  /** Says that `write` would leave this text as it is. */
+  ignores?(text: string): boolean;
   /** A summary is rewritten again and again, and each blob of it would stay. */
   skipsSummaries?: boolean;
   /** For records and blobs, which pass unchanged if this is absent. */
@@ -37,7 +39,9 @@ export function rewriting(store: Store, rewriter: Rewriter): Store {
     rest ? { ...record, value: rest.readRecord(record.value) } : record;
 
   const commit = async (changes: Change[]): Promise<Receipt[]> => {
-    const receipts = await store.commit(changes.map((change) => rewriteChange(change, rewriter)));
+    const receipts = await store.commit(
+      changes.map((change) => (isIgnored(change, rewriter) ? change : rewriteChange(change, rewriter))),
+    );
     for (const receipt of receipts) {
       if (receipt.ok && receipt.run) await readRuns([receipt.run]);
       if (!receipt.ok && receipt.winner) await readMail([receipt.winner]);
@@ -71,6 +75,13 @@ const METHODS = [
   ...["commit", "renew", "remove", "run", "runs", "due", "nextWakeAtMs", "owners", "tally", "entries", "result"],
   ...["mail", "decisions", "mailed", "blob", "blobsOf", "record", "records", "watch", "deliver", "backup", "close"],
 ] as const satisfies (keyof Store)[];
+
+/** The usual change, a step's few entries, needs no copy. */
+function isIgnored(change: Change, { ignores, skipsSummaries }: Rewriter): boolean {
+  if (change.type !== "append" || !ignores || !skipsSummaries || change.release || change.create || change.send)
+    return false;
+  return change.entries.every(({ text }) => ignores(text));
+}
 
 /** Copies what it alters, because a change that failed is sent again. */
 function rewriteChange(original: Change, rewriter: Rewriter): Change {

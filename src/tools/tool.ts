@@ -75,7 +75,7 @@ export function tool<Parsed, Output, Input = Parsed>(
 }
 
 /** A bad duration must be found now, and not in the middle of a retry. */
-function checkPolicy({ name, timeout, reconcileAfter, retry }: Pick<Tool, "name" | keyof CallPolicy>): void {
+export function checkPolicy({ name, timeout, reconcileAfter, retry }: Pick<Tool, "name" | keyof CallPolicy>): void {
   if (retry !== undefined) {
     refuseUnknownKeys("invalid_tool", `The retry of "${name}"`, retry, ["attempts", "backoff", "factor", "maxBackoff"]);
   }

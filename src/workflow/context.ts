@@ -119,8 +119,10 @@ function timeOf(date: Date): number {
 
 function ignore(): void {}
 
-function stepAsTool<Output>(name: string, run: (call: Call) => unknown, options: StepOptions<Output> = {}): Tool {
-  const { reconcile, ...policy } = options;
+function stepAsTool<Output>(name: string, run: (call: Call) => unknown, options?: StepOptions<Output>): Tool {
+  const isPlain = options === undefined && typeof name === "string" && name.trim() !== "" && typeof run === "function";
+  if (isPlain) return { name, effect: "write", execute: (_input, call) => run(call) };
+  const { reconcile, ...policy } = options ?? {};
   return declareTool({
     ...policy,
     name,

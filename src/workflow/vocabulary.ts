@@ -4,6 +4,14 @@ import { AGENT_SCHEMA_VERSION, type AgentEvent } from "../log/agent/events.ts";
 import { formatTime, timeToMs } from "../log/agent/time.ts";
 import { AgentSummarizer } from "./summarizer.ts";
 
+let last = { atMs: 0, text: formatTime(0) };
+
+/** Many events share a millisecond, and formatting a time costs as much as the rest of an envelope. */
+function timeOf(atMs: number): string {
+  if (atMs !== last.atMs) last = { atMs, text: formatTime(atMs) };
+  return last.text;
+}
+
 export const agentVocabulary: Vocabulary<AgentEvent> = {
   name: "agent",
   encode: (run_id, { position, atMs, event }) =>
@@ -11,7 +19,7 @@ export const agentVocabulary: Vocabulary<AgentEvent> = {
       run_id,
       seq: position,
       schema_version: AGENT_SCHEMA_VERSION,
-      recorded_at: formatTime(atMs),
+      recorded_at: timeOf(atMs),
       event,
     }),
   decode(text) {

@@ -158,3 +158,23 @@ describe("close", () => {
     expect((await (await open({ recover: false })).run(id).state()).status).toBe("needs_reconciliation");
   });
 });
+
+test("a scan does not spin on a run whose release has landed but is not yet confirmed", async () => {
+  const { open, store, clock } = await world();
+  const confirmed = gate();
+  let scans = 0;
+  const engine = await open({
+    concurrency: 2,
+    store: {
+      ...store,
+      commit: (changes) =>
+        store.commit(changes).finally(() => changes.some(({ release }) => release) && confirmed.opened),
+      due: (query) => (++scans < 100 ? store.due(query) : Promise.resolve([])),
+    },
+  });
+  const run = await engine.start(workflow({ name: "nap", run: (ctx) => ctx.sleep("1s") }));
+  await clock.advance("2s");
+  expect(scans).toBeLessThan(20);
+  confirmed.open();
+  await run.result();
+});

@@ -7,7 +7,7 @@ for (let seed = first; seed < first + count; seed++) {
   const violations = await simulate(seed);
   if (violations.length > 0) failed++;
   for (const violation of violations) console.log(`seed ${seed}: ${violation}`);
-  if (seed % 5000 === 0) console.log(`through seed ${seed}: ${failed} failed`);
+  if (seed % 1000 === 0) console.log(`through seed ${seed}: ${failed} failed`);
 }
 console.log(`${count - failed} passed, ${failed} failed`);
 process.exitCode = failed > 0 ? 1 : 0;

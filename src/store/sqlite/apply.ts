@@ -4,8 +4,11 @@ import { refuseAcquire, refusePost } from "../conditions.ts";
 import type { StoredEntry, StoredMail } from "../rows.ts";
 import { hasEnded, type NewMail, type NewRun, type RecordWrite, type RunRow, type Status } from "../rows.ts";
 import type { Database } from "./database.ts";
+import { Packing } from "./packing.ts";
 import { findRun } from "./queries.ts";
 
+const INSERT_ONE = "INSERT INTO entries VALUES (?, ?, unhex(?), ?)";
+const INSERT_TWO = "INSERT INTO entries VALUES (?1, ?2, unhex(?3), ?4), (?1, ?2 + 1, unhex(?5), ?6)";
 const STORED: Receipt = { ok: true };
 const refused = (refusal: Refusal): Receipt => ({ ok: false, refusal });
 
@@ -35,18 +38,13 @@ function isStale(database: Database, { key, ifVersion }: RecordWrite): boolean {
 
 function append(database: Database, change: Append): Receipt {
   const { runId, serial, from, entries, summary, release } = change;
-  const advanced = database.run(
+  const advanced = database.runUnchecked(
     `UPDATE runs SET length = ?, head = coalesce(?, head), updated_at = ?
      WHERE serial = ? AND epoch = ? AND length = ? AND owner IS NOT NULL`,
-    from + entries.length,
-    entries.at(-1)?.hash ?? null,
-    change.atMs,
-    serial,
-    change.epoch,
-    from,
+    [from + entries.length, entries.at(-1)?.hash ?? null, change.atMs, serial, change.epoch, from],
   );
   if (advanced === 0) return refused("fenced");
-  insertEntries(database, serial, from, entries);
+  insertEntries(database, runId, serial, from, entries);
   for (const id of change.consume ?? []) consume(database, "id = ?", id);
   writeExtras(database, change);
   if (summary) {
@@ -85,10 +83,14 @@ function consume(database: Database, test: string, value: string | number): void
   database.run(`UPDATE mail SET pending = 0 WHERE ${test}`, value);
 }
 
-function insertEntries(database: Database, serial: number, from: number, entries: StoredEntry[]): void {
-  let position = from;
-  for (const { hash, text } of entries) {
-    database.run("INSERT INTO entries VALUES (?, ?, unhex(?), ?)", serial, position++, hash, text);
+/** Two at a time where it can, since a step has two and each call into SQLite costs as much as a row. */
+function insertEntries(database: Database, runId: string, serial: number, from: number, entries: StoredEntry[]): void {
+  const packing = new Packing(runId);
+  for (let at = 0; at < entries.length; at += 2) {
+    const [first, second, position] = [entries[at] as StoredEntry, entries[at + 1], from + at];
+    const row = [serial, position, first.hash, packing.pack(first.text, position)];
+    if (second) row.push(second.hash, packing.pack(second.text, position + 1));
+    database.runUnchecked(second ? INSERT_TWO : INSERT_ONE, row);
   }
 }
 
@@ -114,7 +116,7 @@ function insertRun(database: Database, run: NewRun, lease?: Lease, nowMs = 0): b
   );
   if (inserted === 0) return false;
   const serial = Number(database.value("SELECT last_insert_rowid()"));
-  insertEntries(database, serial, 0, run.entries);
+  insertEntries(database, run.id, serial, 0, run.entries);
   for (const label of Object.entries(run.labels)) database.run("INSERT INTO labels VALUES (?, ?, ?)", ...label, serial);
   return true;
 }

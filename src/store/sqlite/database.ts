@@ -30,7 +30,12 @@ export class Database {
 
   /** Returns how many rows changed. */
   run(sql: string, ...parameters: Parameter[]): number {
-    return Number(this.prepared(sql).run(...parameters.map(whole)).changes);
+    return this.runUnchecked(sql, parameters.map(whole));
+  }
+
+  /** For parameters that cannot hold a NUL: numbers, hashes and JSON. */
+  runUnchecked(sql: string, parameters: Parameter[]): number {
+    return Number(this.prepared(sql).run(...parameters).changes);
   }
 
   get<Row>(sql: string, ...parameters: Parameter[]): Row | undefined {

@@ -30,7 +30,7 @@ const MIGRATIONS = [
    ) STRICT, WITHOUT ROWID;
 
    -- Rows lie in order of arrival, so that a commit shared by many runs touches few pages.
-   CREATE TABLE entries (run INTEGER NOT NULL, position INTEGER NOT NULL, hash BLOB NOT NULL, text TEXT NOT NULL) STRICT;
+   CREATE TABLE entries (run INTEGER NOT NULL, position INTEGER NOT NULL, hash BLOB NOT NULL, text ANY NOT NULL) STRICT;
    CREATE UNIQUE INDEX entries_by_run ON entries (run, position);
 
    CREATE TABLE mail (

@@ -7,6 +7,7 @@ import type { DueQuery, RunQuery, Store, Tally } from "../store.ts";
 import { apply } from "./apply.ts";
 import { Database, explain } from "./database.ts";
 import { migrate, readFormat } from "./migrations.ts";
+import { Packing } from "./packing.ts";
 import { findDue, findRun, findRuns } from "./queries.ts";
 
 const POLL_MS = 20;
@@ -20,6 +21,8 @@ export async function openSqliteStore(path: string, nowMs: () => number): Promis
     try {
       database = new Database(path);
       readFormat(database);
+      // Entries of a few kilobytes would leave a third of each smaller page empty.
+      database.exec("PRAGMA page_size = 8192");
       // macOS needs fullfsync for a sync to reach the disk; elsewhere it does nothing.
       database.exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON");
       migrate(database);
@@ -93,14 +96,16 @@ class SqliteStore implements Store {
     );
   }
 
-  entries(runId: string, from: number, limit: number): Promise<StoredEntry[]> {
-    return this.all(
+  async entries(runId: string, from: number, limit: number): Promise<StoredEntry[]> {
+    const packing = new Packing(runId);
+    const rows = await this.all<{ text: string | Uint8Array; hash: string }>(
       `SELECT text, lower(hex(hash)) AS hash FROM entries
        WHERE run = (SELECT serial FROM runs WHERE id = ?) AND position >= ? ORDER BY position LIMIT ?`,
       runId,
       from,
       limit,
     );
+    return rows.map(({ text, hash }, index) => ({ text: packing.unpack(text, from + index), hash }));
   }
 
   result(runId: string): Promise<string | undefined> {
