@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import type { DueQuery, RunQuery } from "../store/store.ts";
-import { append, assertSame, type Checks, eventually, newRun } from "./store-conformance-kit.ts";
+import { append, assertSame, type Checks, eventually, newRun, release } from "./store-conformance-kit.ts";
 
 const DAY_MS = 86_400_000;
 
@@ -57,12 +57,16 @@ export const QUERY_CHECKS: Checks = {
       ...["x", "y", null].map((queueKey) => newRun(`key-${queueKey}`, { wakeAtMs: 0, queue: "q", queueKey })),
     );
     await store.own("owned", { wakeAtMs: 0 });
+    await store.stored(release(await store.own("woken", { queue: "s" }), "waiting", { wakeAtMs: 50 }));
+    await store.add(newRun("unstarted", { wakeAtMs: 0, queue: "s" }));
     const cases: [Partial<DueQuery>, string][] = [
       [{}, "old young late"],
       [{ limit: 2 }, "old young"],
       [{ routes: [route] }, "young late"],
       [{ routes: [] }, ""],
       [{ rootIds: ["late"] }, "young late"],
+      [{ queue: "s" }, "unstarted woken"],
+      [{ queue: "s", startedOnly: true, limit: 1 }, "woken"],
       [{ queue: "q" }, "key-x key-y key-null"],
       [{ queue: "q", exceptKeys: ["x"] }, "key-y key-null"],
     ];

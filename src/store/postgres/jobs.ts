@@ -48,7 +48,9 @@ export function jobsFor(draft: Draft): Map<string, JobInsert<Reminder>[]> {
   };
   for (const { row, before } of draft.runs.values()) {
     if (row.wakeAtMs === null || (row.wakeAtMs === before?.wakeAtMs && row.epoch === before.epoch)) continue;
-    add(row.route, { data: { run: JSON.stringify(row.id) }, group: groupOf(row) }, row.wakeAtMs);
+    // What was due by the writer's own clock is not delayed because the server's is a little behind.
+    const atMs = row.wakeAtMs <= row.updatedAtMs ? 0 : row.wakeAtMs;
+    add(row.route, { data: { run: JSON.stringify(row.id) }, group: groupOf(row) }, atMs);
   }
   for (const [key, { written }] of draft.records) {
     if (written?.wake) add(written.wake.route, { data: { tick: JSON.stringify(key) } }, written.wake.atMs);

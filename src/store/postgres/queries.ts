@@ -56,6 +56,7 @@ export async function findDue(session: Session, query: DueQuery): Promise<RunRow
   where.addIfSet("coalesce('=' || queue, '') = ?", query.queue === null ? "" : `=${query.queue}`);
   where.addIfSet("wake_at <= ?", query.nowMs);
   where.addIfSet("root_id = ANY (?)", query.rootIds);
+  if (query.startedOnly) where.add("epoch > 0");
   where.addIfSet("(queue_key IS NULL OR queue_key <> ALL (?))", query.exceptKeys);
   const page = `ORDER BY wake_at, serial LIMIT ${where.bind(query.limit)}`;
   const sql = `SELECT ${RUN_COLUMNS} FROM unnest(${where.bind([...new Set(query.routes)])}::text[]) AS loaded (wanted),
