@@ -104,7 +104,7 @@ export class Cli {
   }
 
   /** Runs a verb and cleans up after it. A second stop signal ends the process at once, which a run survives. */
-  async supervise(verb: () => Promise<number>): Promise<number> {
+  async perform(verb: () => Promise<number>): Promise<number> {
     const cutShort = deferred<number>();
     const onSignal = (): void => {
       if (this.#stop.signal.aborted) process.exit(EXIT.interrupted);
@@ -120,6 +120,7 @@ export class Cli {
           .then(cleanup)
           .catch((error) => this.output.note(`warning: ${describeError(error)}`));
       }
+      for (const name of STOP_SIGNALS) process.off(name, onSignal);
     }
   }
 }

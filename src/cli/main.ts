@@ -14,7 +14,7 @@ const EXIT_CODES = `
 Exit codes: 0 completed or passed, 1 failed or invalid, 2 verdict unknown, 3 parked,
 64 usage, 70 refusal or infrastructure, 130 interrupted.`;
 
-/** Runs one command line and resolves to its exit code, with all output written. */
+/** Gives this process to one command line, and resolves to its exit code with all output written. */
 export async function main(argv: string[]): Promise<number> {
   // A reader that has gone away, as `head` does, must not stop a run halfway. Any other lost output is a failure.
   let lostOutput: Error | undefined;
@@ -27,11 +27,16 @@ export async function main(argv: string[]): Promise<number> {
   if (isJson) globalThis.console = new console.Console(process.stderr);
   // Node's own exit code would say that the run failed. It has only lost its process.
   process.once("uncaughtException", (error) => process.exit(reportFailure(new Output(isJson), uncaught(error))));
-  let code = await dispatch(argv).catch((error) => reportFailure(new Output(isJson), error));
+  let code = await runCommand(argv);
   await flush(process.stdout);
   if (lostOutput) code = reportFailure(new Output(false), outputLost(lostOutput));
   await flush(process.stderr);
   return code;
+}
+
+/** Runs one command line and resolves to its exit code. It leaves the process as it found it. */
+export function runCommand(argv: string[]): Promise<number> {
+  return dispatch(argv).catch((error) => reportFailure(new Output(argv.includes("--json")), error));
 }
 
 function uncaught(cause: unknown): KeelsonError {
@@ -59,7 +64,7 @@ async function dispatch(argv: string[]): Promise<number> {
     const verb = await load();
     declare(command, verb).action(async () => {
       const cli = new Cli(program.opts());
-      code = await cli.supervise(() => verb.run(cli, command.processedArgs as never, command.opts() as never));
+      code = await cli.perform(() => verb.run(cli, command.processedArgs as never, command.opts() as never));
     });
   }
   try {

@@ -17,9 +17,10 @@ export interface Move {
 
 /** `kept` are flags that must not get lost between one command and the next, such as `--supervise`. */
 export function movesFor(cli: Cli, run: RunState, request: RunRequest, kept: string[] = []): Move[] {
-  // A flow's supervision ends with its segment, and only supervision makes a flow ask for approval.
-  const wouldLapse = run.kind === "flow" && run.source && request.kind === "approval" && !kept.includes("--supervise");
-  const lasting = wouldLapse ? [...kept, "--supervise", "mutating"] : kept;
+  // A flow's supervision ends with its segment.
+  const supervise = request.details?.supervise;
+  const wouldLapse = typeof supervise === "string" && run.source && !kept.includes("--supervise");
+  const lasting = wouldLapse ? [...kept, "--supervise", supervise] : kept;
   const move = (verb: string, when: string | undefined, ...flags: string[]): Move => ({
     command: cli.commandOn(verb, [run.id], "--request", request.id, ...flags, ...lasting),
     when,

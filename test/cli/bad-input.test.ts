@@ -3,7 +3,7 @@ import { fileURLToPath } from "node:url";
 import { LLMock } from "@copilotkit/aimock";
 import { DatabaseSync } from "@photostructure/sqlite";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { commandsIn, scene, WORKFLOWS, workspace } from "./support.ts";
+import { commandsIn, quickScene, quickWorkspace, WORKFLOWS, workspace } from "./support.ts";
 
 const LEDGER_SERVER = fileURLToPath(new URL("../tools/ledger-server.js", import.meta.url));
 const model = new LLMock({ port: 0 });
@@ -23,7 +23,7 @@ function expectRefusal({ code, stderr }, exitCode, cause) {
   expect(code).toBe(exitCode);
 }
 
-describe.concurrent("a command that cannot start creates no store", () => {
+describe("a command that cannot start creates no store", () => {
   test.for([
     ["a broken agent file", "a.toml", () => 'model = "m\n', 1, /line 1/],
     ["an unknown key", "a.toml", () => agentFile("max_retrys = 1"), 1, /max_retrys.*max_retries/],
@@ -45,8 +45,8 @@ describe.concurrent("a command that cannot start creates no store", () => {
     ["a module that throws", "w.mjs", () => 'throw new Error("no config");', 1, /w\.mjs.*no config/],
     ["a module with no definition", "w.mjs", () => "export const a = 1;", 1, /nothing that can be run/],
     ["a file of another kind", "p.json", () => '{"name":"p"}', 1, /not a module, an agent file/],
-  ])("%s", async ([, name, content, exitCode, cause], { onTestFinished }) => {
-    const sh = workspace({}, onTestFinished);
+  ])("%s", async ([, name, content, exitCode, cause]) => {
+    const sh = quickWorkspace();
     expectRefusal(await sh.keelson("run", sh.write(name, content()), "--input", '"Go."'), exitCode, cause);
     expect(sh.read("keelson.db")).toBe("");
   });
@@ -59,14 +59,14 @@ describe.concurrent("a command that cannot start creates no store", () => {
     [["run", WORKFLOWS, "--name", "pay", "--stop-at", "charge"], 64, /only for a flow/],
     [["histroy", "r"], 64, /Did you mean history/],
     [["list"], 70, /no store at keelson\.db/],
-  ])("%j", async ([args, exitCode, cause], { onTestFinished }) => {
-    const sh = workspace({}, onTestFinished);
+  ])("%j", async ([args, exitCode, cause]) => {
+    const sh = quickWorkspace();
     expectRefusal(await sh.keelson(...args), exitCode, cause);
     expect(sh.read("keelson.db")).toBe("");
   });
 });
 
-scene("a wrong answer is refused and the request stays open for a file saved on Windows", async (sh) => {
+quickScene("a wrong answer is refused and the request stays open for a file saved on Windows", async (sh) => {
   await sh.keelson("run", WORKFLOWS, "--name", "review", "--id", "r");
   const wrong = await sh.keelson("resume", "r", "--input", '{"ship":"yes"}', "--json");
   expectRefusal(wrong, 1, /ship must be boolean/);
@@ -81,7 +81,7 @@ test("a module that logs, and leaves a rejection unhandled, still gives one JSON
   expect(crashed.json.error.code).toBe("uncaught_error");
 });
 
-scene("a foreign or damaged database is refused and left as it was", async (sh) => {
+quickScene("a foreign or damaged database is refused and left as it was", async (sh) => {
   sh.write("notes.db", "Not a database.\n".repeat(100));
   const other = new DatabaseSync(sh.path("other.db"));
   other.exec("CREATE TABLE customers (name TEXT)");
@@ -105,28 +105,31 @@ scene("a foreign or damaged database is refused and left as it was", async (sh) 
 });
 
 test("a disk that fills up stops the run, which then carries on with no write repeated", async () => {
-  const sh = workspace({ KEELSON_LEASE_MS: "1000" });
+  const sh = quickWorkspace({ KEELSON_LEASE_MS: "1000" });
   const full = await sh.shell(`ulimit -f 700; keelson run '${WORKFLOWS}' --name hoard --quiet`);
   expectRefusal(full, 70, /Free some disk space/);
   expect(sh.lines("effects").length).toBeGreaterThan(0);
   expect(sh.lines("effects").length).toBeLessThan(30);
-  expect(await sh.shell(commandsIn(full.stderr)[0])).toMatchObject({ code: 0, stdout: "kept\n" });
+  expect(await sh.paste(commandsIn(full.stderr)[0])).toMatchObject({ code: 0, stdout: "kept\n" });
   expect(sh.lines("effects")).toEqual(Array.from({ length: 30 }, (_, at) => `sent ${at}`));
 });
 
-scene("an export that cannot be written fails, and a reader that leaves early does not", async (sh) => {
+quickScene("an export that cannot be written fails, and a reader that leaves early does not", async (sh) => {
   await sh.keelson("run", WORKFLOWS, "--name", "hoard", "--id", "r", "--quiet");
   expectRefusal(await sh.shell("ulimit -f 100; keelson export r > r.jsonl"), 70, /could not be written/);
   expect(await sh.shell("set -o pipefail; keelson export r | head -c 1")).toMatchObject({ code: 0, stderr: "" });
 });
 
-scene("an MCP server that dies in a write parks the run with its last words, and resolve carries it on", async (sh) => {
-  model.onToolResult("call_1", { content: "Paid." });
-  model.onMessage("Pay.", { toolCalls: [{ id: "call_1", name: "pay", arguments: '{"die":true}' }] });
-  sh.write("a.toml", agentFile(mcpServer(LEDGER_SERVER, "ledger")));
-  const parked = await sh.keelson("run", "a.toml", "--input", '"Pay."');
-  expect(parked.code).toBe(3);
-  expect(parked.stdout).toMatch(/needs_reconciliation[\s\S]*out of memory/);
-  expect(await sh.shell(commandsIn(parked.stdout)[0])).toMatchObject({ code: 0, stdout: "Paid.\n" });
-  expect(sh.lines("ledger")).toHaveLength(1);
-});
+quickScene(
+  "an MCP server that dies in a write parks the run with its last words, and resolve carries it on",
+  async (sh) => {
+    model.onToolResult("call_1", { content: "Paid." });
+    model.onMessage("Pay.", { toolCalls: [{ id: "call_1", name: "pay", arguments: '{"die":true}' }] });
+    sh.write("a.toml", agentFile(mcpServer(LEDGER_SERVER, "ledger")));
+    const parked = await sh.keelson("run", "a.toml", "--input", '"Pay."');
+    expect(parked.code).toBe(3);
+    expect(parked.stdout).toMatch(/needs_reconciliation[\s\S]*out of memory/);
+    expect(await sh.paste(commandsIn(parked.stdout)[0])).toMatchObject({ code: 0, stdout: "Paid.\n" });
+    expect(sh.lines("ledger")).toHaveLength(1);
+  },
+);

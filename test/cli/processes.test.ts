@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { existsSync, readFileSync, rmSync } from "node:fs";
 import { describe, expect, test } from "vitest";
-import { commandsIn, until, WORKFLOWS, workspace } from "./support.ts";
+import { commandsIn, quickWorkspace, until, WORKFLOWS } from "./support.ts";
 
 /** Under KEELSON_TEST_STORE=postgres, a schema that goes with the suite's others. */
 function storeUnderTest() {
@@ -28,14 +28,18 @@ async function killedAt(sh, gate, effect) {
 
 const effects = (sh) => sh.lines("effects").map((line) => line.split(" ")[0]);
 
-describe.concurrent("after SIGKILL", () => {
+describe("after SIGKILL", () => {
   test.for([
     ["before its intent", "write", "prepare", ["charge", "mail"]],
     ["after its completion", "write", "settled", ["charge", "mail"]],
-    ["after its effect", "read", "after", ["charge", "charge", "mail"]],
-    ["after its effect", "idempotent", "after", ["charge", "charge", "mail"]],
-  ])("%s, a %s call needs nobody", async ([, effect, gate, expected], { onTestFinished }) => {
-    const sh = workspace(storeUnderTest(), onTestFinished);
+    ...["read", "idempotent"].flatMap((effect) => [
+      ["before its intent", effect, "prepare", ["charge", "mail"]],
+      ["after its intent", effect, "before", ["charge", "mail"]],
+      ["after its effect", effect, "after", ["charge", "charge", "mail"]],
+      ["after its completion", effect, "settled", ["charge", "mail"]],
+    ]),
+  ])("%s, a %s call needs nobody", async ([, effect, gate, expected]) => {
+    const sh = quickWorkspace(storeUnderTest());
     await killedAt(sh, gate, effect);
     expect(await sh.keelson("resume", "r")).toMatchObject({ code: 0, stdout: "charged\n" });
     expect(effects(sh)).toEqual(expected);
@@ -45,21 +49,21 @@ describe.concurrent("after SIGKILL", () => {
   test.for([
     ["after its intent", "before", "--retry"],
     ["after its effect", "after", "--output"],
-  ])("%s, a write waits until a person settles it", async ([, gate, truth], { onTestFinished }) => {
-    const sh = workspace(storeUnderTest(), onTestFinished);
+  ])("%s, a write waits until a person settles it", async ([, gate, truth]) => {
+    const sh = quickWorkspace(storeUnderTest());
     await killedAt(sh, gate, "write");
     const before = effects(sh);
     const parked = await sh.keelson("resume", "r");
     expect(parked.code).toBe(3);
     expect(parked.stdout).toContain("needs_reconciliation");
     expect(effects(sh)).toEqual(before);
-    expect((await sh.shell(commandsIn(parked.stdout).find((command) => command.includes(truth)))).code).toBe(0);
+    expect((await sh.paste(commandsIn(parked.stdout).find((command) => command.includes(truth)))).code).toBe(0);
     expect(effects(sh)).toEqual(["charge", "mail"]);
   });
 });
 
 test("the same run command carries a killed run on, under the supervision that it now asks for", async () => {
-  const sh = workspace(storeUnderTest());
+  const sh = quickWorkspace(storeUnderTest());
   await killedAt(sh, "prepare", "write");
   const again = ["run", WORKFLOWS, "--name", "pay", "--id", "r", "--input", '"write"'];
   const { json } = await sh.keelson(...again, "--supervise", "mutating", "--json");
@@ -68,7 +72,7 @@ test("the same run command carries a killed run on, under the supervision that i
 });
 
 test("Ctrl-C lets the write in flight finish, starts nothing new and leaves the run resumable", async () => {
-  const sh = workspace(storeUnderTest());
+  const sh = quickWorkspace(storeUnderTest());
   const { child, seen, done, release } = await heldAt(sh, "before");
   child.kill("SIGINT");
   await until(() => seen.stderr.includes("Stopping"));
@@ -76,12 +80,12 @@ test("Ctrl-C lets the write in flight finish, starts nothing new and leaves the 
   const stopped = await done;
   expect(stopped.code).toBe(130);
   expect(effects(sh)).toEqual(["charge"]);
-  expect((await sh.shell(commandsIn(stopped.stdout)[0])).code).toBe(0);
+  expect((await sh.paste(commandsIn(stopped.stdout)[0])).code).toBe(0);
   expect(effects(sh)).toEqual(["charge", "mail"]);
 });
 
 test("a second Ctrl-C quits at once, and the write is then in doubt", async () => {
-  const sh = workspace(storeUnderTest());
+  const sh = quickWorkspace(storeUnderTest());
   const { child, seen, done } = await heldAt(sh, "after");
   child.kill("SIGINT");
   await until(() => seen.stderr.includes("Stopping"));
@@ -91,7 +95,7 @@ test("a second Ctrl-C quits at once, and the write is then in doubt", async () =
 });
 
 test("a live owner is left alone, and one that was stopped past its lease starts nothing when it wakes", async () => {
-  const sh = workspace({ ...storeUnderTest(), KEELSON_LEASE_MS: "2000" });
+  const sh = quickWorkspace({ ...storeUnderTest(), KEELSON_LEASE_MS: "2000" });
   const first = await heldAt(sh, "prepare");
   const second = sh.start("resume", "r");
   await until(() => second.seen.stderr.includes("Another process"));
@@ -106,7 +110,7 @@ test("a live owner is left alone, and one that was stopped past its lease starts
 });
 
 test("of two processes that answer one request at once, one decides and the other is told what stands", async () => {
-  const sh = workspace(storeUnderTest());
+  const sh = quickWorkspace(storeUnderTest());
   const { json } = await sh.keelson("run", WORKFLOWS, "--name", "review", "--json");
   const results = await Promise.all(json.next.map((command) => sh.shell(`${command} --json`)));
   const [winner, loser] = results.toSorted((a, b) => a.code - b.code);
@@ -119,8 +123,8 @@ test("of two processes that answer one request at once, one decides and the othe
 });
 
 test("the demo kills its agent in a write and ends with each refund once, in the usual store", async () => {
-  const sh = workspace();
-  const { code, stdout } = await sh.keelson("demo");
+  const sh = quickWorkspace();
+  const { code, stdout } = await sh.start("demo").done;
   expect(code).toBe(0);
   expect(stdout).toMatch(/scripted[\s\S]*SIGKILL[\s\S]*settled by probe[\s\S]*Approve[\s\S]*exactly once/);
   const ledger = readFileSync(/\S+refunds\.txt/.exec(stdout)[0], "utf8");

@@ -1,10 +1,9 @@
-import { readFileSync } from "node:fs";
 import { expect } from "vitest";
-import { commandsIn, scene, WORKFLOWS } from "./support.ts";
+import { commandsIn, quickScene, WORKFLOWS } from "./support.ts";
 
 const start = (sh, name, ...flags) => sh.keelson("run", WORKFLOWS, "--name", name, ...flags);
 
-scene(
+quickScene(
   "a parked run prints a command that moves it on when pasted, whatever its id and store are called",
   async (sh) => {
     const store = ["--store", "my runs.db"];
@@ -14,10 +13,10 @@ scene(
     const [yes, no] = commandsIn(parked.stdout);
     expect((await sh.keelson("inbox", "--json", ...store)).json.requests[0].next).toEqual([yes, no]);
 
-    const resumed = await sh.shell(yes);
+    const resumed = await sh.paste(yes);
     expect(resumed).toMatchObject({ code: 0, stdout: '{"ship": true}\n' });
     expect(sh.lines("effects")).toEqual(["shipped", "tidied"]);
-    const late = await sh.shell(no);
+    const late = await sh.paste(no);
     expect(late.code).toBe(70);
     expect(late.stderr).toMatch(/already answered.*"ship": true/);
     const listed = await sh.keelson("list", "--label", "team=ops", "--status", "completed", "--json", ...store);
@@ -25,7 +24,7 @@ scene(
   },
 );
 
-scene("with several requests open, an answer must name one, and the parent goes on after the last", async (sh) => {
+quickScene("with several requests open, an answer must name one, and the parent goes on after the last", async (sh) => {
   const { json } = await start(sh, "both", "--id", "r", "--json");
   const [first, second] = json.requests;
   const vague = await sh.keelson("resume", "r", "--input", '{"ship":true}');
@@ -36,20 +35,23 @@ scene("with several requests open, an answer must name one, and the parent goes 
   expect((await sh.keelson("resume", "r", "--json")).json.output).toEqual([{ ship: true }, { ship: false }]);
 });
 
-scene("a short timer is waited for, a signal is kept once by its key, and a long timer parks the run", async (sh) => {
-  const waiting = await start(sh, "parcel", "--id", "r", "--queue", "mail");
-  expect(waiting.code).toBe(3);
-  expect(commandsIn(waiting.stdout)).toEqual(["keelson signal r returned"]);
-  const signal = ["signal", "r", "returned", "--input", '"P-9"', "--key", "k", "--json"];
-  expect((await sh.keelson(...signal, "--detach")).json.duplicate).toBe(false);
-  expect(sh.lines("effects")).toEqual([]);
-  const again = await sh.keelson(...signal);
-  expect(again).toMatchObject({ code: 3, json: { duplicate: true, status: "waiting", next: ["keelson resume r"] } });
-  expect(sh.lines("effects")).toEqual(["refund P-9"]);
-});
+quickScene(
+  "a short timer is waited for, a signal is kept once by its key, and a long timer parks the run",
+  async (sh) => {
+    const waiting = await start(sh, "parcel", "--id", "r", "--queue", "mail");
+    expect(waiting.code).toBe(3);
+    expect(commandsIn(waiting.stdout)).toEqual(["keelson signal r returned"]);
+    const signal = ["signal", "r", "returned", "--input", '"P-9"', "--key", "k", "--json"];
+    expect((await sh.keelson(...signal, "--detach")).json.duplicate).toBe(false);
+    expect(sh.lines("effects")).toEqual([]);
+    const again = await sh.keelson(...signal);
+    expect(again).toMatchObject({ code: 3, json: { duplicate: true, status: "waiting", next: ["keelson resume r"] } });
+    expect(sh.lines("effects")).toEqual(["refund P-9"]);
+  },
+);
 
-scene("cancel runs the clean-up and abandon runs nothing", async (sh) => {
-  await Promise.all([start(sh, "review", "--id", "a"), start(sh, "review", "--id", "c")]);
+quickScene("cancel runs the clean-up and abandon runs nothing", async (sh) => {
+  for (const id of ["a", "c"]) await start(sh, "review", "--id", id);
   expect(await sh.keelson("abandon", "a", "--json")).toMatchObject({ code: 0, json: { status: "abandoned" } });
   expect(sh.lines("effects")).toEqual([]);
   const cancelled = await sh.keelson("cancel", "c", "--reason", "Withdrawn.", "--json");
@@ -57,41 +59,44 @@ scene("cancel runs the clean-up and abandon runs nothing", async (sh) => {
   expect(sh.lines("effects")).toEqual(["tidied"]);
 });
 
-scene("a budget parks an agent, and its printed raise lets it finish without a file being named", async (sh) => {
+quickScene("a budget parks an agent, and its printed raise lets it finish without a file being named", async (sh) => {
   const parked = await start(sh, "talker", "--input", '"Look."', "--max-steps", "1");
   expect(parked.code).toBe(3);
   expect(parked.stdout).toContain("budget_exceeded");
-  const done = await sh.shell(`${commandsIn(parked.stdout)[0]} --progress`);
+  const done = await sh.paste(`${commandsIn(parked.stdout)[0]} --progress`);
   expect(done).toMatchObject({ code: 0, stdout: "All\\u001b[2J clear.\n" });
   expect(done.stderr).toContain("ModelCallCompleted");
   expect(done.stderr).not.toContain("\u001b");
 });
 
-scene("--supervise holds each write for a person", async (sh) => {
+quickScene("--supervise holds each write for a person", async (sh) => {
   const { json } = await start(sh, "pay", "--supervise", "mutating", "--json");
   expect(json.requests).toMatchObject([{ kind: "approval", details: { tool: "charge" } }]);
   expect(sh.lines("effects")).toEqual([]);
-  const next = await sh.shell(`${json.next[0]} --json`);
+  const next = await sh.paste(`${json.next[0]} --json`);
   expect(next.json.requests).toMatchObject([{ details: { tool: "pause" } }]);
 });
 
-scene("supervision that is asked for on a resume stays in the commands that follow", async (sh) => {
+quickScene("supervision that is asked for on a resume stays in the commands that follow", async (sh) => {
   await start(sh, "review", "--id", "r");
   const { json } = await sh.keelson("resume", "r", "--input", '{"ship":true}', "--supervise", "all", "--json");
-  expect((await sh.shell(`${json.next[0]} --json`)).json.requests).toMatchObject([{ details: { tool: "tidy" } }]);
+  expect((await sh.paste(`${json.next[0]} --json`)).json.requests).toMatchObject([{ details: { tool: "tidy" } }]);
 });
 
-scene("--interactive takes a letter or JSON, asks again after a bad answer, and parks when input ends", async (sh) => {
-  const asked = sh.start("run", WORKFLOWS, "--name", "review", "--supervise", "mutating", "--interactive");
-  asked.child.stdin.end('yes\n{"ship":1}\n{"ship":false}\nA\n');
-  const { code, stderr, stdout } = await asked.done;
-  expect(stderr).toMatch(/b\) \{"ship":false\}[\s\S]*is not JSON[\s\S]*must be boolean/);
-  expect(sh.lines("effects")).toEqual(["kept"]);
-  expect(stdout).toContain("Approve this call of tidy?");
-  expect(code).toBe(3);
-});
+quickScene(
+  "--interactive takes a letter or JSON, asks again after a bad answer, and parks when input ends",
+  async (sh) => {
+    const asked = sh.start("run", WORKFLOWS, "--name", "review", "--supervise", "mutating", "--interactive");
+    asked.child.stdin.end('yes\n{"ship":1}\n{"ship":false}\nA\n');
+    const { code, stderr, stdout } = await asked.done;
+    expect(stderr).toMatch(/b\) \{"ship":false\}[\s\S]*is not JSON[\s\S]*must be boolean/);
+    expect(sh.lines("effects")).toEqual(["kept"]);
+    expect(stdout).toContain("Approve this call of tidy?");
+    expect(code).toBe(3);
+  },
+);
 
-scene(
+quickScene(
   "a TypeScript module runs where nothing is installed, and an edit is previewed before it is taken",
   async (sh) => {
     const source = (step, result) => `import { workflow } from "keelson";
@@ -118,18 +123,19 @@ scene(
   },
 );
 
-scene("values that JSON lacks are printed, and survive export and import", async (sh) => {
+quickScene("values that JSON lacks are printed, and survive export and import", async (sh) => {
   const shown =
     '[Date(1970-01-01T00:00:00.000Z), 1180591620717411303424n, undefined, NaN, -0, Map {"a" => 1}, Set {1}, ' +
     'Uint8Array(2 bytes), {"$keelson": "bigint", "value": "1"}]';
   expect((await start(sh, "values", "--id", "r")).stdout).toBe(`${shown}\n`);
-  const copied = await sh.shell(`keelson export r | tee a.jsonl | keelson import - --store b.db >&2
-    export KEELSON_STORE=b.db; keelson export r > b.jsonl; keelson history r --full; keelson replay r`);
-  expect(copied.stdout.split(shown)).toHaveLength(4);
-  expect(readFileSync(sh.path("b.jsonl"))).toEqual(readFileSync(sh.path("a.jsonl")));
+  const log = (await sh.keelson("export", "r")).stdout;
+  await sh.shell(`keelson import - --store b.db < ${sh.write("a.jsonl", log)}`);
+  const inCopy = async (...args) => (await sh.keelson(...args, "--store", "b.db")).stdout;
+  expect(((await inCopy("history", "r", "--full")) + (await inCopy("replay", "r"))).split(shown)).toHaveLength(4);
+  expect(await inCopy("export", "r")).toBe(log);
 });
 
-scene("a result with a cycle fails the run with its path, and its effect is not repeated", async (sh) => {
+quickScene("a result with a cycle fails the run with its path, and its effect is not repeated", async (sh) => {
   const failed = await start(sh, "cycle", "--id", "r");
   expect(failed.code).toBe(1);
   expect(failed.stdout).toContain("$.lines[0]");

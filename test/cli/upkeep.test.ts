@@ -1,11 +1,11 @@
 import { randomBytes } from "node:crypto";
 import { open, workflow } from "keelson";
 import { expect, test } from "vitest";
-import { scene, WORKFLOWS, workspace } from "./support.ts";
+import { quickScene, quickWorkspace, WORKFLOWS } from "./support.ts";
 
 const ids = ({ json }) => json.runs.map(({ id }) => id);
 
-scene("prune deletes only what has ended, and a backup keeps it", async (sh) => {
+quickScene("prune deletes only what has ended, and a backup keeps it", async (sh) => {
   await sh.keelson("run", WORKFLOWS, "--name", "echo", "--id", "done");
   await sh.keelson("run", WORKFLOWS, "--name", "review", "--id", "open");
   expect((await sh.keelson("backup", "copy.db")).code).toBe(0);
@@ -16,14 +16,14 @@ scene("prune deletes only what has ended, and a backup keeps it", async (sh) => 
 });
 
 test("KEELSON_KEYS encrypts what a run stores, and reading needs the keys", async () => {
-  const sh = workspace({ KEELSON_KEYS: randomBytes(32).toString("base64") });
+  const sh = quickWorkspace({ KEELSON_KEYS: randomBytes(32).toString("base64") });
   await sh.keelson("run", WORKFLOWS, "--name", "echo", "--id", "r", "--input", '"diagnosis"');
   expect(sh.read("keelson.db") + sh.read("keelson.db-wal")).not.toContain("diagnosis");
   expect((await sh.keelson("history", "r")).stdout).toContain("diagnosis");
   expect((await sh.shell("KEELSON_KEYS= keelson history r")).code).toBe(70);
 });
 
-scene("an application's schedules are listed, and an answer to its run is left for it to pick up", async (sh) => {
+quickScene("an application's schedules are listed, and an answer to its run is left for it to pick up", async (sh) => {
   const ask = workflow({ name: "ask", run: (ctx) => ctx.suspend({ reason: "Which?" }) });
   const options = { store: sh.path("keelson.db"), schedules: [{ name: "yearly", cron: "0 0 1 1 *", definition: ask }] };
   const before = await open(options);
