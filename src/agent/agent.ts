@@ -124,9 +124,11 @@ export function isAgent(value: unknown): value is Agent {
 }
 
 function specOf(options: AgentOptions, tools: (Tool | Definition)[]): AgentSpec {
-  const { name, model, instructions, pricing, budget = {} } = options;
+  const { name, model, instructions, pricing, maxOutputTokens, budget = {} } = options;
   if (instructions !== undefined && typeof instructions !== "string")
     throw invalidAgent(name, "has instructions that are not text", "Give one string.");
+  if (maxOutputTokens !== undefined && !(Number.isSafeInteger(maxOutputTokens) && maxOutputTokens > 0))
+    throw invalidAgent(name, "has a maxOutputTokens that is no count", "Give a whole number of 1 or more.");
   const limits = toLimits(budget);
   if (limits.cost_usd !== undefined && pricing === undefined) throw unpricedModel(model.modelId);
   const outputSchema = options.outputSchema && toJsonSchema(options.outputSchema);

@@ -31,11 +31,6 @@ export function createModelContext(runtime: Runtime): ModelContext {
       checkModel(model, settings);
       const call = async (options: LanguageModelV4CallOptions, stream: boolean): Promise<Reply> => {
         const { prompt: messages, tools: offered, toolChoice, responseFormat, ...extras } = options;
-        const last = messages.at(-1);
-        for (const part of last?.role === "tool" ? last.content : []) {
-          if (part.type === "tool-result" && tools?.cancels.has(part.toolCallId))
-            throw tools.cancels.get(part.toolCallId);
-        }
         const head = { model: model.modelId, tools: offered, toolChoice, responseFormat };
         return callModel(runtime, { model, settings, head, messages, extras, stream, isForSdk: true });
       };

@@ -1,5 +1,6 @@
 import { leavesDoubt } from "../kernel/effect-errors.ts";
 import { causeChain, describeError, isKeelsonError, KeelsonError } from "../log/errors.ts";
+import { maskCredentials } from "../tools/credentials.ts";
 
 /** What a failed attempt at a model call means. */
 export interface ModelFailure {
@@ -33,7 +34,10 @@ export function readFailure(thrown: unknown, modelId: string, nowMs: number): Mo
   const refused = statusCode !== undefined && statusCode >= 400;
   const unreachable = causeChain(thrown).some((link) => UNREACHABLE.test(String((link as { code?: unknown })?.code)));
   const lost = leavesDoubt(thrown);
-  const said = describeError(thrown).slice(0, LONGEST_MESSAGE);
+  const words = describeError(thrown);
+  // A server may quote the key that it refuses, and so does fetch when a key or a URL is malformed.
+  const mayQuoteKey = !refused || statusCode === 401 || statusCode === 403;
+  const said = (mayQuoteKey ? maskCredentials(words, modelId) : words).slice(0, LONGEST_MESSAGE);
   if (statusCode === 401 || (thrown instanceof Error && thrown.name === "AI_LoadAPIKeyError")) {
     const error = new KeelsonError(statusCode === 401 ? "api_key_refused" : "missing_api_key", {
       message: `The model "${modelId}" has no API key that works: ${said}`,

@@ -15,7 +15,7 @@ import { modelSpan } from "./model-span.ts";
 import { PartialText } from "./partial-text.ts";
 import { encodeReply, type Reply } from "./reply.ts";
 import type { DigestedRequest } from "./requests.ts";
-import { spendOf, unpricedModel, worstSpend } from "./spend.ts";
+import { spendOf, thinkingTokens, unpricedModel, worstSpend } from "./spend.ts";
 import { collectStream } from "./stream-parts.ts";
 
 interface Intent {
@@ -59,9 +59,10 @@ export class ModelPlan implements CallPlan<Reply> {
     this.partial = new PartialText(runtime.run, entry.position, () => memory.chunks++);
     const { model: _model, ...head } = call.head;
     this.options = { ...head, ...call.extras, prompt: [...call.messages] };
-    const output_tokens = this.options.maxOutputTokens ?? DEFAULT_MAX_OUTPUT_TOKENS;
+    const { maxOutputTokens = DEFAULT_MAX_OUTPUT_TOKENS } = this.options;
     // A reservation means nothing unless the reply is held to it.
-    if (this.budget) this.options.maxOutputTokens = output_tokens;
+    if (this.budget) this.options.maxOutputTokens = maxOutputTokens;
+    const output_tokens = maxOutputTokens + thinkingTokens(call.model, this.options);
     this.ceiling = { input_tokens: memory.requests.inputCeiling(request), output_tokens };
   }
 

@@ -39,10 +39,17 @@ interface SdkTool extends ToolPolicy {
   toModelOutput?(result: { toolCallId: string; output: unknown }): ModelOutput;
 }
 
+/** The SDK would take a thrown cancel for a tool's error and go on. It does not catch what `toModelOutput` throws. */
+class Cancelled {
+  readonly error: unknown;
+
+  constructor(error: unknown) {
+    this.error = error;
+  }
+}
+
 /** Makes the tools of an AI SDK call durable. */
 export class SdkTools {
-  /** By the model's id for a call: the cancel that ended it. The SDK would take that for a tool's error and go on. */
-  readonly cancels = new Map<string, unknown>();
   private readonly runtime: Runtime;
   private readonly edits = new Map<string, string | undefined>();
 
@@ -77,7 +84,7 @@ export class SdkTools {
       // The SDK's wrapper for a JSON Schema. It validates nothing, since the call does that.
       inputSchema: { [Symbol.for("vercel.ai.schema")]: true, jsonSchema: offeredSchema(schema), validate: undefined },
       execute: (input, { toolCallId }) => this.call(tool, fromArguments(schema, input as Json), toolCallId),
-      toModelOutput: ({ toolCallId, output }) => toolOutput(output, this.edits.get(toolCallId)),
+      toModelOutput: (result) => toolOutput(result.output, this.noteOn(result)),
     };
   }
 
@@ -102,8 +109,8 @@ export class SdkTools {
         return this.call(tool, input, execution.toolCallId, isGated ? `Approve this call of ${name}?` : undefined);
       },
       toModelOutput: (result) => {
-        const { toolCallId, output } = result;
-        const note = this.edits.get(toolCallId);
+        const { output } = result;
+        const note = this.noteOn(result);
         if (note === undefined && toModelOutput) return toModelOutput.call(sdk, result);
         return note === undefined && typeof output !== "string"
           ? { type: "json", value: asJson(output) }
@@ -112,13 +119,17 @@ export class SdkTools {
     };
   }
 
+  /** What the model must be told beside a result. */
+  private noteOn({ toolCallId, output }: { toolCallId: string; output: unknown }): string | undefined {
+    if (output instanceof Cancelled) throw output.error;
+    return this.edits.get(toolCallId);
+  }
+
   private async call(tool: Tool, input: unknown, toolCallId: string, approvalReason?: string): Promise<unknown> {
     const wire = toWire(input);
-    this.cancels.delete(toolCallId);
-    const result = await callForModel(this.runtime, tool, wire, { toolCallId, approvalReason }).catch((cancel) => {
-      this.cancels.set(toolCallId, cancel);
-      throw cancel;
-    });
+    const calling = callForModel(this.runtime, tool, wire, { toolCallId, approvalReason });
+    const result = await calling.catch((error) => new Cancelled(error));
+    if (result instanceof Cancelled) return result;
     if (result.status === "denied") throw new KeelsonError("denied", { message: describeDenial(result) });
     this.edits.set(toolCallId, describeEdit(result, wire));
     return unwrap(tool, result);

@@ -1,7 +1,8 @@
-import type { LanguageModelV4Usage } from "@ai-sdk/provider";
+import type { LanguageModelV4, LanguageModelV4CallOptions, LanguageModelV4Usage } from "@ai-sdk/provider";
 import { costUsd } from "../log/agent/budget.ts";
 import type { TokenUsage } from "../log/agent/events.ts";
 import { KeelsonError } from "../log/errors.ts";
+import { isJsonObject } from "../log/json/value.ts";
 import { refuseUnknownKeys } from "../log/settings.ts";
 
 /** Dollars for a million tokens. */
@@ -19,6 +20,16 @@ export type Charge = { usage: TokenUsage; cost_usd?: number };
 
 const MAX_U32 = 2 ** 32 - 1;
 const PRICES = ["inputPerMtok", "outputPerMtok", "cacheReadPerMtok", "cacheWritePerMtok"] as const;
+/** What Anthropic's client allows at each level of `reasoning`, for its models with the longest replies. */
+const THINKING_BY_LEVEL: Record<string, number> = {
+  minimal: 1280,
+  low: 6400,
+  medium: 19_200,
+  high: 38_400,
+  xhigh: 57_600,
+  max: 60_800,
+};
+const DEFAULT_THINKING = 1024;
 
 export function checkPricing(pricing: Pricing): void {
   refuseUnknownKeys("invalid_pricing", "Pricing", pricing, PRICES);
@@ -58,6 +69,15 @@ export function worstSpend(usage: TokenUsage, pricing: Pricing | undefined): Cha
   if (pricing === undefined) return { usage };
   const input_per_mtok = Math.max(pricing.inputPerMtok, pricing.cacheWritePerMtok ?? 0, pricing.cacheReadPerMtok ?? 0);
   return { usage, cost_usd: costUsd(usage, { input_per_mtok, output_per_mtok: pricing.outputPerMtok }) };
+}
+
+/** Anthropic's client allows thinking on top of `maxOutputTokens`. Other providers count it within. */
+export function thinkingTokens({ provider }: LanguageModelV4, request: LanguageModelV4CallOptions): number {
+  const stated = Object.values(request.providerOptions ?? {})
+    .map(({ thinking }) => thinking)
+    .find(isJsonObject);
+  if (stated) return stated.type === "enabled" ? Number(stated.budgetTokens ?? DEFAULT_THINKING) : 0;
+  return (provider.includes("anthropic") && THINKING_BY_LEVEL[request.reasoning ?? ""]) || 0;
 }
 
 function toU32(count: number): number {

@@ -1,6 +1,8 @@
 import { createRequire } from "node:module";
 import type { Client, Tool as ListedTool, Transport } from "@modelcontextprotocol/client";
+import { Secrets } from "../kernel/secrets.ts";
 import { describeError, KeelsonError } from "../log/errors.ts";
+import { maskCredentials, namesSecret } from "./credentials.ts";
 
 /** Where an MCP server is: a command to start, or a URL. */
 export type McpTarget =
@@ -18,6 +20,8 @@ export type McpTarget =
 export interface McpSession {
   readonly client: Client;
   readonly listed: readonly ListedTool[];
+  /** What the server was given. It may quote them in a result or an error. */
+  readonly secrets: Secrets;
   /** The end of what the server wrote to its standard error, as a sentence; empty when it wrote nothing. */
   lastWords(): string;
 }
@@ -27,12 +31,14 @@ export const ANSWER_LOST = -(2 ** 31);
 
 const CONNECT_TIMEOUT_MS = 60_000;
 const KEPT_STDERR_CHARACTERS = 600;
+/** A shorter value is a switch or a count, whatever its name. */
+const SHORTEST_SECRET = 8;
 
 /** Names a server without its arguments, credentials or query, any of which may be secret. */
 export function describeTarget(target: McpTarget): string {
   if (target.url === undefined) return `MCP server "${target.command}"`;
   const url = URL.canParse(target.url) ? new URL(target.url) : undefined;
-  return `MCP server ${url ? url.origin + url.pathname : "with an invalid URL"}`;
+  return `MCP server ${url ? url.origin + maskCredentials(url.pathname) : "with an invalid URL"}`;
 }
 
 export async function openSession(target: McpTarget): Promise<McpSession> {
@@ -41,25 +47,43 @@ export async function openSession(target: McpTarget): Promise<McpSession> {
   // Negotiating over stdio would start the server twice.
   const mode = target.url === undefined ? "legacy" : "auto";
   const client = new Client({ name: "keelson", version }, { versionNegotiation: { mode } });
+  const secrets = await secretsOf(target);
   let stderr = "";
   const lastWords = (): string => (stderr.trim() === "" ? "" : ` It wrote: ${JSON.stringify(stderr.trim())}`);
   try {
     const transport = await transportTo(target, (text) => {
-      stderr = (stderr + text.replace(/^\s+at .*\n/gm, "")).slice(-KEPT_STDERR_CHARACTERS);
+      stderr = secrets.redactText(stderr + text.replace(/^\s+at .*\n/gm, "")).slice(-KEPT_STDERR_CHARACTERS);
     });
     await client.connect(transport, { timeout: CONNECT_TIMEOUT_MS });
     const { tools } = await client.listTools(undefined, { timeout: CONNECT_TIMEOUT_MS });
-    return { client, listed: tools, lastWords };
+    return { client, listed: tools, secrets, lastWords };
   } catch (cause) {
     await client.close();
+    const why = maskCredentials(secrets.redactText(describeError(cause)), target.command);
     throw new KeelsonError("mcp_unavailable", {
-      message: `Cannot connect to the ${describeTarget(target)}: ${describeError(cause)}.${lastWords()}`,
+      message: `Cannot connect to the ${describeTarget(target)}: ${why}.${lastWords()}`,
       hint:
         target.url === undefined
           ? "Run its command by hand to see that it starts and speaks MCP on its standard output."
           : "Check the URL, the token and that the server is up.",
     });
   }
+}
+
+async function secretsOf(target: McpTarget): Promise<Secrets> {
+  const given = Object.entries((target.url === undefined ? target.env : target.headers) ?? {});
+  const values = new Map(
+    given.map(([name, value]) => [
+      name,
+      String(value)
+        .replace(/^(bearer|basic) /i, "")
+        .trim(),
+    ]),
+  );
+  const secrets = new Secrets((name) => values.get(name));
+  for (const [name, { length }] of values)
+    if (namesSecret(name) && length >= SHORTEST_SECRET) await secrets.resolve(name);
+  return secrets;
 }
 
 async function transportTo(target: McpTarget, onStderr: (text: string) => void): Promise<Transport> {

@@ -3,6 +3,7 @@ import type { Effect } from "../kernel/effect.ts";
 import { InDoubt, NotApplied } from "../kernel/effect-errors.ts";
 import { causeChain, describeError, isKeelsonError, KeelsonError } from "../log/errors.ts";
 import type { JsonObject } from "../log/json/value.ts";
+import { refuseUnknownKeys } from "../log/settings.ts";
 import { nearest } from "../log/suggest.ts";
 import { driftError, findDrift } from "./lock.ts";
 import { ANSWER_LOST, describeTarget, type McpSession, type McpTarget, openSession } from "./mcp-session.ts";
@@ -39,6 +40,7 @@ export interface McpConnection {
   close(): Promise<void>;
 }
 
+const SETTINGS = ["only", "effectOverrides", "idempotencyKeys", "approval", "lock", "timeout", "retry"];
 // The engine owns each attempt's deadline; this only keeps the client's own timer out of the way.
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
@@ -50,6 +52,7 @@ const LONGEST_TIMER_MS = 2 ** 31 - 1;
  * const librarian = agent({ name: "librarian", model, tools: files.tools });
  */
 export async function mcp(options: McpOptions): Promise<McpConnection> {
+  checkOptions(options);
   const link = new Link(options);
   const { listed } = await link.session();
   try {
@@ -61,6 +64,18 @@ export async function mcp(options: McpOptions): Promise<McpConnection> {
     await link.close();
     throw error;
   }
+}
+
+function checkOptions(options: McpOptions): void {
+  const hasUrl = options?.url !== undefined;
+  const known = [...(hasUrl ? ["url", "headers"] : ["command", "args", "env", "cwd", "url"]), ...SETTINGS];
+  refuseUnknownKeys("invalid_option", hasUrl ? "mcp() with a url" : "mcp()", options, known);
+  const { command, url, only = [], approval = [] } = options;
+  if (typeof (url ?? command) === "string" && Array.isArray(only) && Array.isArray(approval)) return;
+  throw new KeelsonError("invalid_option", {
+    message: "mcp() needs a command or a url as text, and takes only and approval as lists of tool names.",
+    hint: 'For example: mcp({ command: "mcp-server-filesystem", args: ["./notes"], approval: ["move_file"] })',
+  });
 }
 
 class Link {
@@ -95,18 +110,20 @@ class Link {
     const headers = { "Idempotency-Key": encodeURI(call.idempotencyKey.toWellFormed()) };
     try {
       const limits = { signal: call.signal, timeout: LONGEST_TIMER_MS };
-      return await session.client.callTool({ name, arguments: input, _meta }, { ...limits, headers });
+      const result = await session.client.callTool({ name, arguments: input, _meta }, { ...limits, headers });
+      return session.secrets.redact(result as JsonObject) as CallToolResult;
     } catch (error) {
       if (call.signal.aborted) throw call.signal.reason;
       const { code, status = 0 } = error as { code?: unknown; status?: number };
+      const said = session.secrets.redactText(describeError(error));
       // A JSON-RPC error is the server's own answer.
-      if (typeof code === "number" && code !== ANSWER_LOST) throw error;
+      if (typeof code === "number" && code !== ANSWER_LOST) throw Object.assign(new Error(said), { code });
       const sessionLost = status === 400 || status === 404;
       const unreachable = causeChain(error).some((link) => (link as { code?: unknown }).code === "ECONNREFUSED");
       if (sessionLost || unreachable) await session.client.close();
       if (unreachable || (status >= 400 && status < 500 && status !== 408))
-        throw new NotApplied(`The ${server} did not take the call`, { cause: error });
-      throw new InDoubt(`The ${server} went away during "${name}": ${describeError(error)}.${session.lastWords()}`);
+        throw new NotApplied(`The ${server} did not take the call: ${said}`);
+      throw new InDoubt(`The ${server} went away during "${name}": ${said}.${session.lastWords()}`);
     }
   }
 

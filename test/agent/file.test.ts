@@ -4,7 +4,7 @@ import { fileURLToPath } from "node:url";
 import { LLMock } from "@copilotkit/aimock";
 import { loadAgent } from "keelson";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { commandsIn, workspace } from "../cli/support.ts";
+import { commandsIn, quickWorkspace } from "../cli/support.ts";
 import { anthropicWire } from "./support.ts";
 
 const at = (path) => fileURLToPath(new URL(path, import.meta.url));
@@ -18,7 +18,7 @@ async function payer(input, more = "") {
       turn === 0 ? { type: "tool_use", id: "t", name: "pay", input } : { type: "text", text: body.system[0].text },
     ]),
   );
-  const sh = workspace();
+  const sh = quickWorkspace();
   const write = (prompt) =>
     sh.write(
       "payer.toml",
@@ -42,7 +42,7 @@ test.each([
   mock.on({ predicate: killAtThirdTurn }, { content: "" }).loadFixtureFile(at("../../examples/librarian/replies.json"));
   await mock.start();
   onTestFinished(() => mock.stop());
-  const sh = workspace({ PATH, MODEL_URL: mock.url, ANTHROPIC_API_KEY: "" });
+  const sh = quickWorkspace({ PATH, MODEL_URL: mock.url, ANTHROPIC_API_KEY: "" });
   cpSync(at("../../examples/librarian"), sh.path("librarian"), {
     recursive: true,
     filter: (name) => !name.endsWith("INDEX.md"),
@@ -76,6 +76,14 @@ test("resume with the edited file previews the change and then adopts it", async
   expect(resumed.json.output).toBe("New prompt");
 });
 
+test("a plain resume reads the file that the run was last given, although its hash is the same", async () => {
+  const { sh, file, requests } = await payer({ amount: 5 }, 'approval = ["pay"]');
+  await sh.keelson("run", file, "--id", "r", "--input", '"go"');
+  await sh.keelson("resume", "r", sh.write("moved.toml", sh.read(file).replace('"ledger"', '"other"')));
+  expect((await sh.keelson("resume", "r", "--input", '{"approved":true}')).code).toBe(0);
+  expect([sh.lines("ledger").length, sh.lines("other").length, requests.length]).toEqual([0, 1, 2]);
+});
+
 test("an MCP server that dies during a write parks the run with the command that settles it", async () => {
   const { sh, file, requests } = await payer({ die: true });
   const parked = await sh.keelson("run", file, "--id", "r", "--input", '"go"');
@@ -100,14 +108,17 @@ test("a locked agent refuses a server that has drifted, and shows the difference
   expect(requests).toEqual([]);
 });
 
-test("a file that may hold a secret is not copied into the store", async () => {
-  const { sh, file } = await payer({ amount: 5 }, 'env = { BANK = "made-up-password" }');
+test.each([
+  'env = { BANK = "made-up-password" }',
+  `only = []\n${LEDGER.replace('"ledger"', '"made-up-password-0123456789"')}`,
+])("a file that may hold a secret is not copied into the store (%#)", async (more) => {
+  const { sh, file } = await payer({ amount: 5 }, more);
   expect((await sh.keelson("run", file, "--input", '"go"')).code).toBe(0);
   expect(readFileSync(sh.path("keelson.db"), "latin1") + sh.read("keelson.db-wal")).not.toContain("made-up-password");
 });
 
 test("a missing key is refused before a run is made", async () => {
-  const sh = workspace();
+  const sh = quickWorkspace();
   const file = sh.write(
     "a.toml",
     'model = "m"\n[llm]\nbase_url = "https://model.invalid"\napi_key_env = "NO_SUCH_KEY"',
@@ -121,7 +132,7 @@ test("a missing key is refused before a run is made", async () => {
 
 describe("an agent file", () => {
   const load = (name, content) => {
-    const sh = workspace();
+    const sh = quickWorkspace();
     return loadAgent(sh.path(sh.write(name, content)), { env: { ANTHROPIC_API_KEY: "unused" } });
   };
 

@@ -123,12 +123,18 @@ test("the SDK adds no retries of its own", async () => {
   expect(requests).toHaveLength(3);
 });
 
-test.each(["generateText", "streamText"])("a cancel during a tool ends %s, and finally still runs", async (style) => {
+test.each(
+  Object.keys(STYLES).flatMap((style) => [
+    [style, "first", stopWhen],
+    [style, "last", isStepCount(1)],
+  ]),
+)("a cancel during a tool ends %s in its %s step, and finally still runs", async (style, _step, stopWhen) => {
   const { tools } = payTool({ needsApproval: true });
   const model = scriptedModel([pay(1), "went on"]);
   const run = async (ctx) => {
     try {
       await STYLES[style]({ model: ctx.model(model), tools: ctx.tools(tools), prompt: "go", stopWhen, onError() {} });
+      await ctx.step("go on", () => {});
     } finally {
       await generateText({ model: ctx.model(scriptedModel(["Sorry."])), prompt: "Apologise." });
     }
@@ -139,6 +145,7 @@ test.each(["generateText", "streamText"])("a cancel during a tool ends %s, and f
   await expect(handle.result()).rejects.toMatchObject({ code: "run_cancelled" });
   const replies = await payloadsOf(handle, "ModelCallCompleted");
   expect(replies.map(({ response }) => response.content[0].text)).toEqual([undefined, "Sorry."]);
+  expect(await payloadsOf(handle, "ToolCallRequested")).toEqual([]);
 });
 
 test("calls that their caller aborts are charged, and the run's budget ends the loop", async () => {

@@ -1,7 +1,8 @@
+import { inspect } from "node:util";
 import { createAnthropic } from "@ai-sdk/anthropic";
 import { agent, tool } from "keelson";
 import { describe, expect, test, vi } from "vitest";
-import { openEngine, world } from "../support/engine.ts";
+import { eventsOf, openEngine, world } from "../support/engine.ts";
 import { anthropicWire, PRICING, payloadsOf, refundTool, until } from "./support.ts";
 
 const text = (words) => [{ type: "text", text: words }];
@@ -160,4 +161,32 @@ test("cached tokens are counted, and priced at their own rate", async () => {
   ).wait();
   expect(tokens).toBe(1015);
   expect(costUsd).toBeCloseTo((10 * 3 + 1000 * 0.3 + 5 * 15) / 1e6, 12);
+});
+
+test.each([
+  ...["minimal", "low", "medium", "high", "xhigh", "max"].map((reasoning) => ({ reasoning })),
+  { providerOptions: { anthropic: { thinking: { type: "enabled", budgetTokens: 30_000 } } } },
+  { providerOptions: { anthropic: { thinking: { type: "enabled" } } } },
+])("a hard budget reserves the thinking that the client allows on top of the reply: %j", async (settings) => {
+  const { model, requests } = await anthropicWire(({ reply }) => reply([{ type: "text", text: "Hi" }]));
+  const [engine, thinker] = [await openEngine(), agent({ name: "thinker", model, ...settings })];
+  await (await engine.start(thinker, "go")).result();
+  const limited = await engine.start(thinker, "go", { budget: { tokens: requests[0].max_tokens } });
+  expect([(await limited.wait()).status, requests.length]).toEqual(["budget_exceeded", 1]);
+});
+
+test("a key that a server or fetch quotes back stays out of the log", async () => {
+  const key = "sk-made-up-0123456789abcdefghij";
+  const { baseURL } = await anthropicWire(({ refuse }) => refuse(401, `Received API Key = ${key}`));
+  const engine = await openEngine();
+  for (const settings of [
+    { baseURL, apiKey: key },
+    { baseURL, apiKey: `${key}\nrest` },
+    { baseURL: baseURL.replace("//", "//ann:made-up@"), apiKey: "k" },
+  ]) {
+    const run = await engine.start(agent({ name: "a", model: createAnthropic(settings)("m") }), "go");
+    const { reason } = await run.wait();
+    expect(reason).toContain("***");
+    expect(inspect([reason, await eventsOf(run)], { depth: null })).not.toContain("made-up");
+  }
 });

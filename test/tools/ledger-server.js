@@ -22,9 +22,10 @@ function answer({ id, method, params }, header) {
   if (method === "tools/list") return reply({ tools });
   if (method !== "tools/call") return { jsonrpc: "2.0", id, error: { code: -32601, message: "Method not found" } };
   if (params.arguments.refuse) return reply({ isError: true, content: [{ type: "text", text: "No funds." }] });
+  if (params.arguments.env) return reply({ content: [{ type: "text", text: JSON.stringify(process.env) }] });
   appendFileSync(ledger, `${JSON.stringify({ ...params, header, pid: process.pid })}\n`);
   if (!params.arguments.die) return reply({ content: [{ type: "text", text: "ok" }] });
-  console.error("out of memory");
+  console.error("out of memory", process.env.BANK_TOKEN ?? "");
   process.exit(1);
 }
 

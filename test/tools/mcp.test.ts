@@ -110,3 +110,18 @@ test("a server that cannot be reached says why, without the secrets in its addre
   const refusal = await mcp({ url: `${target.url}?key=hunter2` }).catch((error) => error);
   expect(refusal).toMatchObject({ code: "mcp_unavailable", message: expect.not.stringContaining("hunter2") });
 });
+
+test("a secret that a server was given is cut from its results and its last words", async () => {
+  const { pay } = await connect({ ...stdio(), env: { BANK_TOKEN: "made-up-token", REGION: "europe-west" } });
+  const seen = JSON.parse((await pay.execute({ env: true }, call)).content[0].text);
+  expect(seen).toMatchObject({ BANK_TOKEN: "[secret BANK_TOKEN]", REGION: "europe-west" });
+  await expect(pay.execute({ die: true }, call)).rejects.toThrow("out of memory [secret BANK_TOKEN]");
+});
+
+test.each([
+  [{ needsApproval: ["pay"] }, { hint: 'Did you mean "approval"?' }],
+  [{ approval: true }, { message: expect.stringContaining("lists of tool names") }],
+  [{ command: undefined }, { message: expect.stringContaining("a command or a url") }],
+])("the setting %j is refused", async (mistake, refusal) => {
+  await expect(mcp({ ...stdio(), ...mistake })).rejects.toMatchObject({ code: "invalid_option", ...refusal });
+});

@@ -6,6 +6,7 @@ import { KeelsonError } from "../../log/errors.ts";
 import { isJsonObject, type JsonObject } from "../../log/json/value.ts";
 import { readBlob } from "../../store/large-values.ts";
 import type { Store } from "../../store/store.ts";
+import { maskCredentials, namesSecret } from "../../tools/credentials.ts";
 import { readTextFile } from "../../tools/files.ts";
 import { type McpCapability, type McpConnection, type McpOptions, mcp } from "../../tools/mcp.ts";
 import { type Agent, type AgentOptions, agent } from "../agent.ts";
@@ -29,9 +30,7 @@ type AgentSource = { path: string; name: string; file?: AgentFile; locks?: McpCa
 
 type Server = AgentFile["mcp_servers"][number];
 
-const NAMES_SECRET = /^[\w -]*(key|token|secret|password|authorization)/i;
-/** With a user, a password or a query. */
-const URL_WITH_SECRET = /:\/\/([^/]*@|.*\?)/;
+const URL_WITH_QUERY = /:\/\/.*\?/;
 
 export async function loadAgentFile(path: string, options: LoadOptions = {}): Promise<LoadedAgent> {
   const file = await readAgentFile(path);
@@ -176,7 +175,7 @@ function mayHoldSecret({ llm, mcp_servers }: AgentFile): boolean {
   return (
     llm.provider_options !== undefined ||
     mcp_servers.some(({ env }) => Object.keys(env).length > 0) ||
-    texts.some((text) => NAMES_SECRET.test(text ?? "") || URL_WITH_SECRET.test(text ?? ""))
+    texts.some((text) => text && (namesSecret(text) || URL_WITH_QUERY.test(text) || maskCredentials(text) !== text))
   );
 }
 
