@@ -44,14 +44,15 @@ export function rowsFor(sizes) {
       show: whole,
       judge: sooner(2),
       needsPeers: true,
-      note: "OpenWorkflow allows 1,000 steps in a run, so it restarts with at most 990. Its 30 s lease is not counted.",
+      note: "OpenWorkflow allows 1,000 steps in a run, so it restarts with at most 990 and is then not ranked. Its 30 s lease is not counted.",
+      recorded,
     },
     storage: {
       title: `${turns} agent turns of 2 KB, on disk (MB)`,
       measure: measures.storedBytes,
       show: (bytes) => (bytes / 1e6).toFixed(2),
       judge: (bytes) => ({ goal: "1.6x the payload", result: times(bytes / payload), met: bytes <= 1.6 * payload }),
-      note: "A turn is a durable model call in Keelson, a message in LangGraph.js and a step in the others.",
+      note: "A turn is a durable model call in Keelson, a message in LangGraph.js and a step in the others. Its text is random base64, which compresses by a quarter.",
     },
     prompts: {
       title: `With prompts recorded, ${turns} turns against ${turns / 2}`,

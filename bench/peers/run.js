@@ -42,7 +42,8 @@ function printTable(head, lines) {
 }
 
 function verdicts({ row, figures }) {
-  const peers = [...figures].filter(([name]) => !name.startsWith("keelson")).map(([, figure]) => figure);
+  const isRival = (name) => !name.startsWith("keelson") && !(ENGINES[name].mostSteps < row.recorded);
+  const peers = [...figures].filter(([name]) => isRival(name)).map(([, figure]) => figure);
   const found = [];
   if (figures.has("keelson") && (peers.length > 0 || !row.needsPeers))
     found.push(row.judge(figures.get("keelson"), peers));

@@ -13,7 +13,7 @@ function dieWith(report) {
   process.kill(process.pid, "SIGKILL");
 }
 
-/** The body of every step, in every engine: 200 bytes of JSON, or 2 KB of text that hardly compresses. */
+/** The body of every step, in every engine: 200 bytes of JSON, or 2 KB of random base64. */
 function step({ chat, fatalStep }, index) {
   executed++;
   if (index === fatalStep) appendFileSync(join(place.dir, "effects"), "!");

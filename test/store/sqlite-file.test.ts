@@ -90,8 +90,10 @@ test.for([
 
 test("damage deep in a store is named when it is met", async () => {
   await makeStore();
-  const { rootpage } = direct("SELECT rootpage FROM sqlite_schema WHERE name = 'entries'");
-  writeFileSync(path, readFileSync(path).fill(0xff, (rootpage - 1) * 4096, rootpage * 4096));
+  const { rootpage: page, page_size: size } = direct(
+    "SELECT * FROM sqlite_schema, pragma_page_size WHERE name = 'entries'",
+  );
+  writeFileSync(path, readFileSync(path).fill(0xff, (page - 1) * size, page * size));
   const engine = await open({ store: path, recover: false });
   const { problems } = await engine.verify();
   await engine.close();
