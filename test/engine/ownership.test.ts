@@ -178,3 +178,26 @@ test("a scan does not spin on a run whose release has landed but is not yet conf
   confirmed.open();
   await run.result();
 });
+
+test("a back-off that ends just as its run is about to park is not lost", async () => {
+  for (let turns = 0; turns < 6; turns++) {
+    const { open, clock } = await world();
+    let [aheadMs, attempts] = [0, 0];
+    const ringSoon = (delayMs, fire, left = turns) => {
+      if (left > 0) return void setImmediate(() => ringSoon(delayMs, fire, left - 1));
+      aheadMs += delayMs;
+      fire();
+    };
+    const setTimer = (delayMs, fire, purpose) => {
+      if (purpose !== "wake") return clock.setTimer(delayMs, fire, purpose);
+      setImmediate(() => ringSoon(delayMs, fire));
+      return () => {};
+    };
+    const flaky = () => (++attempts === 1 ? Promise.reject(new Error("busy")) : "done");
+    const engine = await open({ clock: { now: () => clock.now() + aheadMs, setTimer } });
+    const run = await engine.start(
+      workflow({ name: "w", run: (ctx) => ctx.step("try", flaky, { effect: "idempotent" }) }),
+    );
+    expect(await run.result()).toBe("done");
+  }
+});

@@ -10,13 +10,6 @@ test("the kernel holds through 300 storms", async () => {
   expect(found).toEqual([]);
 }, 120_000);
 
-test.for([["a back-off that ends just as its run is parking", 1450]])(
-  "the kernel holds through %s",
-  async ([, seed]) => {
-    expect(await simulate(seed)).toEqual([]);
-  },
-);
-
 describe("the simulator catches a kernel without", () => {
   afterEach(() => vi.restoreAllMocks());
 

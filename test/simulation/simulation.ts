@@ -8,6 +8,7 @@ import { Process } from "./process.ts";
 
 const STORMY_MOVES = [40, 100, 250];
 const CALM_ROUNDS = 80;
+const POLL_MS = 20;
 const MOST_SKEW_MS = 4000;
 const turn = () => new Promise(setImmediate);
 
@@ -144,11 +145,11 @@ class Simulation {
     for (const process of this.processes) {
       if (process.isNotified) continue;
       process.isNotified = true;
-      const move = () => {
+      const fire = () => {
         process.isNotified = false;
         for (const listener of process.listeners) listener();
       };
-      this.later({ process, move });
+      this.timer({ process, fire, atMs: this.nowMs + (this.dice.chance(0.3) ? 0 : POLL_MS) });
     }
   }
 }

@@ -11,6 +11,7 @@ const SELECT_RUN = `SELECT json_object(
   'definition', definition, 'key', key, 'route', route, 'requestIds', json(request_ids), 'tokens', tokens,
   'detail', detail) AS json, cost_usd AS costUsd FROM runs`;
 
+// Here and in store.ts, "? + 0" keeps SQLite from planning a statement again for each value of a limit.
 const IN_LIST = "IN (SELECT value FROM json_each(?))";
 
 function select(database: Database, nowMs: number, clauses: string, parameters: Parameter[]): RunRow[] {
@@ -71,7 +72,7 @@ export function findRuns(database: Database, nowMs: number, query: RunQuery): Ru
   }
   // The page is chosen first, so that only its rows are rendered.
   const order = `ORDER BY serial ${query.oldestFirst ? "ASC" : "DESC"}`;
-  const page = `WHERE serial IN (SELECT serial FROM runs WHERE ${where} ${order} LIMIT ?) ${order}`;
+  const page = `WHERE serial IN (SELECT serial FROM runs WHERE ${where} ${order} LIMIT ? + 0) ${order}`;
   return select(database, nowMs, page, [...where.parameters, query.limit]);
 }
 
@@ -83,7 +84,7 @@ export function findDue(database: Database, nowMs: number, query: DueQuery): Run
     where.addIfSet(`root_id ${IN_LIST}`, query.rootIds);
     where.addIfSet(`(queue_key IS NULL OR queue_key NOT ${IN_LIST})`, query.exceptKeys);
     if (query.startedOnly) where.add("epoch > 0");
-    const clauses = `INDEXED BY runs_due WHERE ${where} ORDER BY wake_at, serial LIMIT ?`;
+    const clauses = `INDEXED BY runs_due WHERE ${where} ORDER BY wake_at, serial LIMIT ? + 0`;
     return select(database, nowMs, clauses, [...where.parameters, query.limit]);
   });
   return due.sort((a, b) => Number(a.wakeAtMs) - Number(b.wakeAtMs) || a.serial - b.serial).slice(0, query.limit);

@@ -78,7 +78,7 @@ class SqliteStore implements Store {
   }
 
   nextWakeAtMs(afterMs: number): Promise<number | undefined> {
-    return this.value("SELECT min(wake_at) FROM runs WHERE wake_at > ? AND wake_at > 0", afterMs);
+    return this.value("SELECT min(wake_at) FROM runs WHERE wake_at > ? + 0 AND wake_at > 0", afterMs);
   }
 
   async owners(): Promise<{ owner: string; leaseLapsed: boolean }[]> {
@@ -100,7 +100,7 @@ class SqliteStore implements Store {
     const packing = new Packing(runId);
     const rows = await this.all<{ text: string | Uint8Array; hash: string }>(
       `SELECT text, lower(hex(hash)) AS hash FROM entries
-       WHERE run = (SELECT serial FROM runs WHERE id = ?) AND position >= ? ORDER BY position LIMIT ?`,
+       WHERE run = (SELECT serial FROM runs WHERE id = ?) AND position >= ? ORDER BY position LIMIT ? + 0`,
       runId,
       from,
       limit,
@@ -149,7 +149,7 @@ class SqliteStore implements Store {
     prefix: string,
     { after = "", limit = -1 }: { after?: string; limit?: number } = {},
   ): Promise<StoredRecord[]> {
-    const sql = `${RECORD} WHERE key >= max(?, ?) AND key <> ? AND key < ? || x'ff' ORDER BY key LIMIT ?`;
+    const sql = `${RECORD} WHERE key >= max(?, ?) AND key <> ? AND key < ? || x'ff' ORDER BY key LIMIT ? + 0`;
     return this.all(sql, prefix, after, after, prefix, limit);
   }
 
