@@ -2,11 +2,8 @@ import { readdirSync, readFileSync } from "node:fs";
 import {
   AgentFold,
   AppendValidator,
-  BudgetMeter,
   decodeAgentEnvelope,
-  decodeAgentEvent,
   encodeAgentEnvelope,
-  encodeAgentEvent,
   encodeAgentState,
   float,
   hashJson,
@@ -15,7 +12,8 @@ import {
   stringifyExact,
 } from "keelson/log";
 import { describe, expect, test } from "vitest";
-import { decodeOwnAgentEnvelope } from "../src/log/agent/codec.ts";
+import { BudgetMeter } from "../src/log/agent/budget.ts";
+import { decodeAgentEvent, decodeOwnAgentEnvelope, encodeAgentEvent } from "../src/log/agent/codec.ts";
 import { dataPath } from "./data.ts";
 
 const read = (...parts) => readFileSync(dataPath("salvor", ...parts), "utf8");

@@ -43,8 +43,9 @@ export interface Agent<Input = unknown, Output = unknown> extends Definition<Inp
   readonly hash: string;
   /** Those of its tools that are not definitions. */
   readonly tools: readonly Tool[];
-  /** `spec` and `parts` are the engine's side of the agent. They are not part of the public surface. */
+  /** @internal */
   readonly spec: AgentSpec;
+  /** @internal */
   readonly parts: {
     model: LanguageModelV4;
     settings: ModelSettings;

@@ -39,6 +39,8 @@ export function userMessage(input: unknown): LanguageModelV4Message {
 
 /** `{ messages: [{ role, content }] }` is a conversation so far. Any other input is the first message. */
 export function openingMessages(input: unknown): LanguageModelV4Message[] {
+  // Providers refuse an empty message.
+  if (input === undefined || input === "") return [userMessage("Begin.")];
   const given = isJsonObject(input) && Object.keys(input).length === 1 ? input.messages : undefined;
   if (!Array.isArray(given) || given.length === 0 || !given.every(isChatMessage)) return [userMessage(input)];
   return given.map(({ role, content: text }) =>

@@ -27,7 +27,7 @@ const SETUP_FAULTS = ["missing_api_key", "missing_package", "invalid_endpoint"];
 const LONGEST_RETRY_AFTER_MS = 86_400_000;
 const LONGEST_MESSAGE = 1000;
 
-export function readFailure(thrown: unknown, modelId: string, nowMs: number): ModelFailure {
+export function judgeFailure(thrown: unknown, modelId: string, nowMs: number): ModelFailure {
   if (isKeelsonError(thrown))
     return { error: thrown, retryable: false, billable: false, blocks: SETUP_FAULTS.includes(thrown.code) };
   const { statusCode, isRetryable, responseHeaders, url } = (thrown ?? {}) as ProviderError;

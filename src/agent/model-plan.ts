@@ -10,7 +10,7 @@ import type { Runtime } from "../workflow/runtime.ts";
 import { type BudgetRequest, HardBudget } from "./hard-budget.ts";
 import { DEFAULT_MAX_OUTPUT_TOKENS } from "./model.ts";
 import type { ModelCall, ModelMemory, Raise } from "./model-call.ts";
-import { type ModelFailure, readFailure } from "./model-failure.ts";
+import { judgeFailure, type ModelFailure } from "./model-failure.ts";
 import { modelSpan } from "./model-span.ts";
 import { PartialText } from "./partial-text.ts";
 import { encodeReply, type Reply } from "./reply.ts";
@@ -105,7 +105,7 @@ export class ModelPlan implements CallPlan<Reply> {
     } catch (thrown) {
       if (signal.aborted) throw thrown;
       if (given?.aborted) throw this.remember({ error: aborted(model.modelId), retryable: false, billable: true });
-      const failure = readFailure(thrown, model.modelId, this.runtime.view.services.clock.now());
+      const failure = judgeFailure(thrown, model.modelId, this.runtime.view.services.clock.now());
       const error = this.remember(failure);
       if (failure.blocks) return this.block(error);
       throw error;
@@ -126,7 +126,7 @@ export class ModelPlan implements CallPlan<Reply> {
 
   completed(reply: Reply): AgentEvent {
     try {
-      const spend = spendOf(reply.usage, this.ceiling, this.call.settings.pricing);
+      const spend = spendOf(reply, this.ceiling, this.call.settings.pricing);
       const response = this.runtime.run.secrets.redact(encodeReply(this.call.isForSdk ? this.named(reply) : reply));
       return { kind: "ModelCallCompleted", payload: { seq: this.intent.entry.position, response, ...spend } };
     } catch (error) {

@@ -1,7 +1,8 @@
 import type { LanguageModelV4 } from "@ai-sdk/provider";
-import { type Duration, toMs } from "../kernel/duration.ts";
+import type { Duration } from "../kernel/duration.ts";
 import type { RetryPolicy } from "../kernel/effect.ts";
 import { KeelsonError } from "../log/errors.ts";
+import { checkPolicy } from "../tools/tool.ts";
 import { checkPricing, type Pricing } from "./spend.ts";
 
 /** How a model is called. None of it but `pricing` enters a hash, so it may change under a run in flight. */
@@ -19,9 +20,12 @@ export interface ModelSettings {
 export const MODEL_SETTINGS = ["pricing", "retry", "timeout", "recordPrompts"] as const;
 export const DEFAULT_MAX_OUTPUT_TOKENS = 4096;
 
-export function checkModel(model: unknown, { pricing, timeout }: ModelSettings): asserts model is LanguageModelV4 {
+export function checkModel(
+  model: unknown,
+  { pricing, timeout, retry }: ModelSettings,
+): asserts model is LanguageModelV4 {
   if (pricing !== undefined) checkPricing(pricing);
-  if (timeout !== undefined) toMs(timeout);
+  checkPolicy({ name: "the model", timeout, retry });
   const { specificationVersion, doGenerate } = (model ?? {}) as Partial<LanguageModelV4>;
   if (specificationVersion === "v4") return;
   if (typeof doGenerate === "function") {

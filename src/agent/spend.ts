@@ -1,9 +1,12 @@
-import type { LanguageModelV4, LanguageModelV4CallOptions, LanguageModelV4Usage } from "@ai-sdk/provider";
+import type { LanguageModelV4, LanguageModelV4CallOptions } from "@ai-sdk/provider";
 import { costUsd } from "../log/agent/budget.ts";
 import type { TokenUsage } from "../log/agent/events.ts";
 import { KeelsonError } from "../log/errors.ts";
 import { isJsonObject } from "../log/json/value.ts";
 import { refuseUnknownKeys } from "../log/settings.ts";
+import type { Spend } from "../workflow/call.ts";
+import { asText } from "./conversation.ts";
+import type { Reply } from "./reply.ts";
 
 /** Dollars for a million tokens. */
 export interface Pricing {
@@ -15,8 +18,7 @@ export interface Pricing {
   cacheWritePerMtok?: number;
 }
 
-/** What one attempt at a model call is charged, in the fields of its event. */
-export type Charge = { usage: TokenUsage; cost_usd?: number };
+type CountedSpend = Spend & { usage: TokenUsage };
 
 const MAX_U32 = 2 ** 32 - 1;
 const PRICES = ["inputPerMtok", "outputPerMtok", "cacheReadPerMtok", "cacheWritePerMtok"] as const;
@@ -50,22 +52,34 @@ export function unpricedModel(modelId: string): KeelsonError {
   });
 }
 
-/** What a reply cost. A count that the provider left out is taken from `ceiling`, so that it is never free. */
-export function spendOf(reported: LanguageModelV4Usage, ceiling: TokenUsage, pricing: Pricing | undefined): Charge {
-  const { total, cacheRead = 0, cacheWrite = 0 } = reported.inputTokens;
+/** What a reply cost. Some servers leave a count out or give it as 0. It is then estimated, so that no reply is free. */
+export function spendOf(
+  { usage: reported, content }: Reply,
+  ceiling: TokenUsage,
+  pricing: Pricing | undefined,
+): CountedSpend {
+  const { total: input, cacheRead = 0, cacheWrite = 0 } = reported.inputTokens;
+  const output = reported.outputTokens.total;
+  const hasOutputCount = Boolean(output) || (output === 0 && content.length === 0);
   const usage = {
-    input_tokens: toU32(total ?? ceiling.input_tokens),
-    output_tokens: toU32(reported.outputTokens.total ?? ceiling.output_tokens),
+    input_tokens: toU32(input || ceiling.input_tokens),
+    output_tokens: toU32(
+      hasOutputCount ? Number(output) : Math.min(ceiling.output_tokens, Buffer.byteLength(asText(content))),
+    ),
   };
-  if (pricing === undefined) return { usage };
+  const counted = { usage, ...(!(input && hasOutputCount) && { estimated: true }) };
+  if (pricing === undefined) return counted;
   const { inputPerMtok, outputPerMtok, cacheReadPerMtok = inputPerMtok, cacheWritePerMtok = inputPerMtok } = pricing;
   const fresh = { ...usage, input_tokens: Math.max(0, usage.input_tokens - cacheRead - cacheWrite) };
   const cached = (cacheRead / 1e6) * cacheReadPerMtok + (cacheWrite / 1e6) * cacheWritePerMtok;
-  return { usage, cost_usd: costUsd(fresh, { input_per_mtok: inputPerMtok, output_per_mtok: outputPerMtok }) + cached };
+  return {
+    ...counted,
+    cost_usd: costUsd(fresh, { input_per_mtok: inputPerMtok, output_per_mtok: outputPerMtok }) + cached,
+  };
 }
 
 /** The most that a call of this size can cost: all of its input at the dearest rate. */
-export function worstSpend(usage: TokenUsage, pricing: Pricing | undefined): Charge {
+export function worstSpend(usage: TokenUsage, pricing: Pricing | undefined): CountedSpend {
   if (pricing === undefined) return { usage };
   const input_per_mtok = Math.max(pricing.inputPerMtok, pricing.cacheWritePerMtok ?? 0, pricing.cacheReadPerMtok ?? 0);
   return { usage, cost_usd: costUsd(usage, { input_per_mtok, output_per_mtok: pricing.outputPerMtok }) };

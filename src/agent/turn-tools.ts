@@ -72,10 +72,9 @@ export class TurnTools {
   }
 
   private async runDefinition(definition: Definition, input: Json, toolCallId: string): Promise<Ending> {
-    const { supervise } = this.runtime.view.segment;
     let running: Promise<ChildResult>;
     try {
-      running = runChild(this.runtime, definition, input, { toolCallId, settings: supervise && { supervise } });
+      running = runChild(this.runtime, definition, input, { toolCallId });
     } catch (error) {
       if (!isKeelsonError(error)) throw error;
       return { error: refuse(this.runtime, toolCallId, describeError(error)) };

@@ -1,6 +1,5 @@
-export { type BudgetDeclaration, BudgetMeter } from "./agent/budget.ts";
-export { decodeAgentEnvelope, decodeAgentEvent, encodeAgentEnvelope, encodeAgentEvent } from "./agent/codec.ts";
-export type { AgentEnvelope, AgentEvent, AgentEventKind, PayloadOf } from "./agent/events.ts";
+export { decodeAgentEnvelope, encodeAgentEnvelope } from "./agent/codec.ts";
+export type { AgentEnvelope, AgentEvent, PayloadOf } from "./agent/events.ts";
 export { type GraphProjection, projectGraph } from "./agent/projection.ts";
 export { readAgentLog } from "./agent/read.ts";
 export { AgentFold, type AgentState, encodeAgentState, foldAgentLog } from "./agent/state.ts";
@@ -16,4 +15,3 @@ export { float } from "./json/number.ts";
 export type { Json } from "./json/value.ts";
 export { stringifyExact } from "./json/write.ts";
 export { fromWire, toWire } from "./value-codec.ts";
-export { showWire } from "./value-codec-show.ts";

@@ -62,12 +62,16 @@ export async function openSession(target: McpTarget): Promise<McpSession> {
     const why = maskCredentials(secrets.redactText(describeError(cause)), target.command);
     throw new KeelsonError("mcp_unavailable", {
       message: `Cannot connect to the ${describeTarget(target)}: ${why}.${lastWords()}`,
-      hint:
-        target.url === undefined
-          ? "Run its command by hand to see that it starts and speaks MCP on its standard output."
-          : "Check the URL, the token and that the server is up.",
+      hint: adviceOn(target, cause),
     });
   }
+}
+
+function adviceOn(target: McpTarget, cause: unknown): string {
+  if (target.url !== undefined) return "Check the URL, the token and that the server is up.";
+  return (cause as NodeJS.ErrnoException).code === "ENOENT"
+    ? "Install that program or give its path. Its arguments go in args, not in command."
+    : "Run its command by hand to see that it starts and speaks MCP on its standard output.";
 }
 
 async function secretsOf(target: McpTarget): Promise<Secrets> {

@@ -145,3 +145,11 @@ describe("a budget over a run tree", () => {
     expect((await run.wait()).requests[0].details).toMatchObject({ budget: "wall_time", observed: 7200 });
   });
 });
+
+test("a reply that a server reports as free is charged an estimate, so the budget still ends the loop", async () => {
+  const model = scriptedModel(() => ({ calls: [{ tool: "none" }], usage: { inputTokens: 0, outputTokens: 0 } }));
+  const looping = agent({ name: "a", model, pricing: PRICING, budget: { costUsd: 0.01, steps: 50 } });
+  const run = await (await openEngine()).start(looping, "go");
+  expect((await run.wait()).requests).toMatchObject([{ details: { budget: "cost_usd" } }]);
+  expect((await payloadsOf(run, "ModelCallCompleted"))[0]).toMatchObject({ estimated: true });
+});

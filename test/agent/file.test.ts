@@ -97,6 +97,14 @@ test("an MCP server that dies during a write parks the run with the command that
   expect([sh.lines("ledger").length, requests.length]).toEqual([1, 2]);
 });
 
+test("a run is cancelled although its MCP server no longer starts", async () => {
+  const { sh, file } = await payer({ amount: 5 }, 'approval = ["pay"]');
+  await sh.keelson("run", file, "--id", "r", "--input", '"go"');
+  sh.write(file, sh.read(file).replace("ledger-server.js", "gone.js"));
+  expect(await sh.keelson("cancel", "r", "--json")).toMatchObject({ code: 0, json: { status: "cancelled" } });
+  expect(sh.lines("ledger")).toEqual([]);
+});
+
 test("a locked agent refuses a server that has drifted, and shows the difference", async () => {
   const { sh, file, requests } = await payer({ amount: 5 });
   expect((await sh.keelson("lock", file)).code).toBe(0);
@@ -143,7 +151,12 @@ describe("an agent file", () => {
     expect((await load("a.json", '{"model":"m","system_prompt":"One\\nTwo"}')).hash).toBe(hash);
   });
 
+  test("in JSON cannot lose a limit to a key that is given twice", async () => {
+    await expect(load("a.json", '{"model":"m","budgets":{"steps":1},"budgets":{}}')).rejects.toThrow("Duplicate key");
+  });
+
   test.each([
+    ['model = "m"\n[mcp_servers]\ncommand = "x"', "[[mcp_servers]]"],
     ["", "model: is missing"],
     ['model = "m', "line 1"],
     ['model = "m"\nsystem_promt = "Hi"', 'did you mean "system_prompt"?'],

@@ -211,3 +211,15 @@ test.each([
 ])("a faulty definition is refused at once: %j", (fault, words) => {
   expect(() => agent({ name: "a", model: scriptedModel([]), ...fault })).toThrow(words);
 });
+
+test.each([[undefined], [""]])("an agent whose input is %j is told to begin", async (input) => {
+  const idle = agent({ name: "a", model: scriptedModel(({ input }) => input) });
+  expect(await (await (await openEngine()).start(idle, input)).result()).toBe("Begin.");
+});
+
+test.each([
+  [{ retry: { maxAttempts: 1 } }, "maxAttempts"],
+  [{ maxOutputTokens: "100" }, "maxOutputTokens"],
+])("the setting %j is refused", (mistake, words) => {
+  expect(() => agent({ name: "a", model: scriptedModel([]), ...mistake })).toThrow(words);
+});

@@ -1,13 +1,7 @@
 import fc from "fast-check";
-import {
-  decodeAgentEnvelope,
-  decodeAgentEvent,
-  encodeAgentEnvelope,
-  encodeAgentEvent,
-  readAgentLog,
-} from "keelson/log";
+import { decodeAgentEnvelope, encodeAgentEnvelope, readAgentLog } from "keelson/log";
 import { describe, expect, test } from "vitest";
-import { decodeOwnAgentEnvelope } from "../../src/log/agent/codec.ts";
+import { decodeAgentEvent, decodeOwnAgentEnvelope, encodeAgentEvent } from "../../src/log/agent/codec.ts";
 import { formatTime, secondsBetween, timeToMs } from "../../src/log/agent/time.ts";
 import { called, completed, logOf, returned, started } from "./agent-events.ts";
 

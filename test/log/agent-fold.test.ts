@@ -1,6 +1,7 @@
 import fc from "fast-check";
-import { AgentFold, AppendValidator, BudgetMeter, foldAgentLog, projectGraph } from "keelson/log";
+import { AgentFold, AppendValidator, foldAgentLog, projectGraph } from "keelson/log";
 import { describe, expect, test } from "vitest";
+import { BudgetMeter } from "../../src/log/agent/budget.ts";
 import { answered, asked, called, completed, logOf, returned, started, suspended, usage } from "./agent-events.ts";
 
 const stateAfter = (...events) => foldAgentLog(logOf(started, ...events));

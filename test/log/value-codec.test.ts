@@ -1,8 +1,9 @@
 import { deepStrictEqual } from "node:assert";
 import fc from "fast-check";
-import { fromWire, parseExact, showWire, toWire } from "keelson/log";
+import { fromWire, parseExact, toWire } from "keelson/log";
 import { describe, expect, test } from "vitest";
 import { KeelsonError } from "../../src/log/errors.ts";
+import { showWire } from "../../src/log/value-codec-show.ts";
 
 /** Through UTF-8 text, as in a store. */
 const stored = (value) => fromWire(JSON.parse(Buffer.from(JSON.stringify(toWire(value))).toString()));

@@ -2,6 +2,7 @@ import { extname } from "node:path";
 import { parse as parseToml, TomlError } from "smol-toml";
 import * as z from "zod";
 import { describeError, KeelsonError } from "../../log/errors.ts";
+import { parseExact, toPlainJson } from "../../log/json/exact.ts";
 import type { JsonObject } from "../../log/json/value.ts";
 import { nearest } from "../../log/suggest.ts";
 
@@ -104,7 +105,7 @@ const agentFile = table({
       cache_write_per_mtok: amount.optional(),
     }),
   ),
-  mcp_servers: z.array(mcpServer).default([]),
+  mcp_servers: z.array(mcpServer, "must be a list; in TOML, begin each server with [[mcp_servers]]").default([]),
   wasm_tools: z.array(wasmTool).default([]),
 })
   .refine(
@@ -138,7 +139,7 @@ export function invalidFile(path: string, fault: string, hint: string): KeelsonE
 export function parseData(text: string, path: string): unknown {
   const isJson = extname(path).toLowerCase() === ".json";
   try {
-    return isJson ? JSON.parse(text) : parseToml(withUnixLines(text));
+    return isJson ? toPlainJson(parseExact(text)) : parseToml(withUnixLines(text));
   } catch (error) {
     // The TOML message goes on to quote the file, which may hold a secret.
     const [reason] = describeError(error).split("\n");

@@ -43,7 +43,13 @@ export const PAYLOADS = {
     request_body: optional(json),
     request_base: optional(json),
   }),
-  ModelCallCompleted: struct({ seq: position, response: json, usage, cost_usd: optional(f64) }),
+  ModelCallCompleted: struct({
+    seq: position,
+    response: json,
+    usage,
+    cost_usd: optional(f64),
+    estimated: optional(boolean),
+  }),
   ToolCallRequested: struct({
     seq: position,
     tool: string,
