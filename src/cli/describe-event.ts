@@ -3,7 +3,9 @@ import type { FlowEvent } from "../log/flow/events.ts";
 import { instanceOf } from "../log/flow/run-path.ts";
 import { isJsonObject, type Json } from "../log/json/value.ts";
 import { showWire } from "../log/value-codec-show.ts";
+import { readFailure } from "../workflow/tool-output.ts";
 import type { Tone } from "./output.ts";
+import { roundUp } from "./text.ts";
 
 export interface EventSummary {
   kind: string;
@@ -24,7 +26,7 @@ export class AgentNarrator {
   readonly #tools = new Map<number, string>();
 
   describe(event: AgentEvent): EventSummary {
-    const failed = event.kind === "ToolCallCompleted" && failureIn(event.payload.output) !== undefined;
+    const failed = event.kind === "ToolCallCompleted" && readFailure(event.payload.output) !== undefined;
     return { kind: event.kind, detail: this.#detail(event), tone: failed ? "red" : toneOf(event.kind) };
   }
 
@@ -37,7 +39,7 @@ export class AgentNarrator {
         return "";
       case "ModelCallCompleted": {
         const cost = payload.cost_usd === undefined ? "" : `, $${payload.cost_usd.toFixed(4)}`;
-        return `${payload.usage.input_tokens} tokens in, ${payload.usage.output_tokens} out${cost}${said(payload.response)}`;
+        return `${payload.estimated ? "at most " : ""}${payload.usage.input_tokens} tokens in, ${payload.usage.output_tokens} out${cost}${said(payload.response)}`;
       }
       case "ToolCallRequested":
         this.#tools.set(payload.seq, payload.tool);
@@ -47,7 +49,7 @@ export class AgentNarrator {
         this.#tools.delete(payload.seq);
         const copied = payload.deduplicated_from && ` (copied from run ${payload.deduplicated_from.run_id})`;
         const origin = payload.settled_by ? ` (settled by ${payload.settled_by})` : (copied ?? "");
-        const failure = failureIn(payload.output);
+        const failure = readFailure(payload.output)?.message;
         return `${call}${origin} ${failure === undefined ? `-> ${showWire(payload.output)}` : `failed: ${failure}`}`;
       }
       case "CallInDoubt":
@@ -55,7 +57,7 @@ export class AgentNarrator {
       case "Suspended":
         return payload.reason;
       case "BudgetExceeded":
-        return `${payload.budget.kind}: ${payload.observed} ${payload.scope ? "possible" : "used"}, limit ${payload.budget.limit}`;
+        return `${payload.budget.kind}: ${payload.scope ? "the next call could bring it to" : "used"} ${roundUp(payload.observed)}, limit ${roundUp(payload.budget.limit)}`;
       case "RunCompleted":
         return showWire(payload.output);
       case "RunFailed":
@@ -113,12 +115,6 @@ function fields(payload: object): string {
     .filter(([, value]) => value !== undefined)
     .map(([key, value]) => `${key}=${showWire(value)}`)
     .join(" ");
-}
-
-function failureIn(output: Json): string | undefined {
-  return isJsonObject(output) && isJsonObject(output.__salvor_error)
-    ? String(output.__salvor_error.message)
-    : undefined;
 }
 
 /** The text of a model's answer. Both response forms in use keep it in `content`, as parts of type "text". */

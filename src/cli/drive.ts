@@ -8,7 +8,7 @@ import { Interview } from "./interview.ts";
 import { describeMoves } from "./next-moves.ts";
 import { exitCodeOf, showOutcome } from "./outcome.ts";
 import { showProgress } from "./progress.ts";
-import { actorOf, type SegmentFlags, segmentOf, segmentWords } from "./segment-options.ts";
+import { actorOf, type SegmentFlags, segmentOf } from "./segment-options.ts";
 import { showTime } from "./text.ts";
 import { EXIT } from "./verb.ts";
 
@@ -43,10 +43,10 @@ export async function drive(
     // A child's end is mail for its parent, which must not be cut off in the middle of what it does next.
     if (state.rootId !== runId) await engine.run(state.rootId).wait({ until: "parked", signal: stop });
     stop.throwIfAborted();
-    showOutcome(cli, state, more, segmentWords(flags));
+    showOutcome(cli, state, more, flags);
     return exitCodeOf(state);
   } catch (error) {
-    if (stop.aborted) return stopCleanly(cli, engine, runId);
+    if (stop.aborted) return stopCleanly(cli, engine, runId, flags);
     const resume = describeMoves([{ command: cli.commandOn("resume", [runId]) }]);
     cli.output.note(`Run ${runId} keeps what it has recorded. To go on:`, ...resume);
     throw error;
@@ -93,10 +93,10 @@ async function waitPatiently(run: Run, stop: AbortSignal, onPause: (state: RunSt
   }
 }
 
-async function stopCleanly(cli: Cli, engine: Engine, runId: string): Promise<number> {
+async function stopCleanly(cli: Cli, engine: Engine, runId: string, flags: DriveFlags): Promise<number> {
   cli.output.note("", "Stopping. Calls in flight get 10 seconds to finish; Ctrl-C again quits at once.");
   await engine.close();
   const reader = await cli.read();
-  showOutcome(cli, await reader.run(runId).state(), { interrupted: true });
+  showOutcome(cli, await reader.run(runId).state(), { interrupted: true }, flags);
   return EXIT.interrupted;
 }

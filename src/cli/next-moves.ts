@@ -5,7 +5,8 @@ import { hasEnded } from "../store/rows.ts";
 import type { Cli } from "./cli.ts";
 import { exampleAnswers } from "./example-answer.ts";
 import type { Line } from "./output.ts";
-import { indented, shorten, showTime } from "./text.ts";
+import { type SegmentFlags, segmentWords } from "./segment-options.ts";
+import { indented, roundUp, shorten, showTime } from "./text.ts";
 
 const FAILED = "It failed.";
 
@@ -15,12 +16,15 @@ export interface Move {
   when?: string;
 }
 
-/** `kept` are flags that must not get lost between one command and the next, such as `--supervise`. */
-export function movesFor(cli: Cli, run: RunState, request: RunRequest, kept: string[] = []): Move[] {
-  // A flow's supervision ends with its segment.
-  const supervise = request.details?.supervise;
-  const wouldLapse = typeof supervise === "string" && run.source && !kept.includes("--supervise");
-  const lasting = wouldLapse ? [...kept, "--supervise", supervise] : kept;
+/** A flow's supervision and breakpoints end with its segment, so its commands repeat them. Other runs remember. */
+function repeated({ kind, source }: RunState, choices: SegmentFlags): string[] {
+  return kind === "flow" && source ? segmentWords(choices) : [];
+}
+
+/** `chosen` is what the command that drove the run was given. */
+export function movesFor(cli: Cli, run: RunState, request: RunRequest, chosen: SegmentFlags = {}): Move[] {
+  const supervise = chosen.supervise ?? (request.details?.supervise as SegmentFlags["supervise"]);
+  const lasting = repeated(run, { ...chosen, supervise });
   const move = (verb: string, when: string | undefined, ...flags: string[]): Move => ({
     command: cli.commandOn(verb, [run.id], "--request", request.id, ...flags, ...lasting),
     when,
@@ -40,12 +44,12 @@ export function answersTo({ kind, schema, details = {} }: RunRequest): Json[] {
   if (kind === "doubt") return [{ output: null }, { retry: true }, { error: FAILED }];
   if (kind !== "budget") return exampleAnswers(schema);
   const { budget, limit = 0, observed = 0 } = details;
-  const amount = Math.max(Number(limit), Number(observed)) || 1;
+  const amount = roundUp(Math.max(Number(limit), Number(observed))) || 1;
   return [{ extend: { [budget === "wall_time" ? "wall_time_seconds" : String(budget)]: amount } }];
 }
 
 /** For a run that no request holds up. */
-export function movesWithoutRequest(cli: Cli, run: RunState): Move[] {
+export function movesWithoutRequest(cli: Cli, run: RunState, { supervise }: SegmentFlags = {}): Move[] {
   const path = String(run.source?.path ?? "FILE");
   if (run.imported || run.status === "running") return [];
   if (run.kind === "flow" && run.status === "failed" && run.parentId === undefined) {
@@ -53,7 +57,7 @@ export function movesWithoutRequest(cli: Cli, run: RunState): Move[] {
     return [{ command: cli.commandOn("resume", [run.id, path]), when }];
   }
   if (hasEnded(run.status)) return [];
-  const resume = cli.commandOn("resume", run.source ? [run.id] : [run.id, "FILE"]);
+  const resume = cli.commandOn("resume", run.source ? [run.id] : [run.id, "FILE"], ...repeated(run, { supervise }));
   const signal = /^Waiting for the signal "(.*)"\.$/s.exec(run.reason ?? "")?.[1];
   const moves: Move[] =
     signal === undefined

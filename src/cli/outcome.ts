@@ -7,6 +7,7 @@ import type { Cli } from "./cli.ts";
 import { placeOf } from "./failure.ts";
 import { describeMoves, describeRequest, movesFor, movesWithoutRequest } from "./next-moves.ts";
 import type { Line, Tone } from "./output.ts";
+import type { SegmentFlags } from "./segment-options.ts";
 import { count, indented } from "./text.ts";
 import { EXIT } from "./verb.ts";
 
@@ -27,9 +28,9 @@ export function statusOf({ status, verdict }: RunState): string {
 }
 
 /** Prints where a run stands. The output of a completed run is alone on standard output, so that it can be piped. */
-export function showOutcome(cli: Cli, run: RunState, more: object = {}, kept: string[] = []): void {
-  const asked = run.requests.map((request) => ({ request, moves: movesFor(cli, run, request, kept) }));
-  const moves = asked.length > 0 && !run.blocked ? [] : movesWithoutRequest(cli, run);
+export function showOutcome(cli: Cli, run: RunState, more: object = {}, chosen: SegmentFlags = {}): void {
+  const asked = run.requests.map((request) => ({ request, moves: movesFor(cli, run, request, chosen) }));
+  const moves = asked.length > 0 && !run.blocked ? [] : movesWithoutRequest(cli, run, chosen);
   const next = [...asked.flatMap((item) => item.moves), ...moves].map(({ command }) => command);
   const summary: Line[] = [
     { text: `Run ${run.id}: ${statusOf(run)}${spendOf(run)}`, tone: toneOf(run) },
@@ -37,13 +38,17 @@ export function showOutcome(cli: Cli, run: RunState, more: object = {}, kept: st
     ...asked.flatMap((item) => describeRequest(item.request, item.moves)),
     ...describeMoves(moves),
   ];
-  const isDone = run.status === "completed";
-  if (isDone && !cli.output.json) cli.output.note(...summary);
+  if (run.status === "completed" && !cli.output.json) {
+    cli.output.note(...summary);
+    const { output } = run;
+    if (output !== undefined) cli.output.printText(typeof output === "string" ? output : showWire(toWire(output)));
+    return;
+  }
   const values = {
     ...("output" in run && { output: toWire(run.output) }),
     ...("error" in run && { error: toWire(run.error) }),
   };
-  cli.output.result({ ...run, ...values, ...more, next }, isDone ? showValue(run.output) : summary);
+  cli.output.result({ ...run, ...values, ...more, next }, summary);
 }
 
 function spendOf({ tokens, costUsd }: RunState): string {
@@ -56,11 +61,4 @@ function explain(cli: Cli, run: RunState): string[] {
   const hasReport = run.kind === "flow" && hasEnded(run.status);
   const evidence = hasReport && `Evidence: ${cli.commandOn("report", [run.id])}`;
   return [!isAsked && run.reason, placeOf(run.error), hint, evidence].filter((text) => typeof text === "string");
-}
-
-function showValue(value: unknown): Line[] {
-  if (value === undefined) return [];
-  return typeof value === "string"
-    ? value.split(/\r?\n/).map((line) => line.replaceAll("\t", "  "))
-    : [showWire(toWire(value))];
 }

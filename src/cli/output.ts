@@ -18,6 +18,11 @@ export class Output {
     write(process.stdout, lines);
   }
 
+  /** Text that may be piped on, so its lines and tabs stay. */
+  printText(text: string): void {
+    process.stdout.write(`${text.replaceAll("\r\n", "\n").replace(/[^\n\t]+/g, harmless)}\n`);
+  }
+
   note(...lines: Line[]): void {
     write(process.stderr, lines);
   }

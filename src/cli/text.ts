@@ -43,6 +43,11 @@ export function count(amount: number, noun: string): string {
   return `${amount} ${noun}${amount === 1 ? "" : "s"}`;
 }
 
+/** To four decimals, without the noise that sums of dollars gather. */
+export function roundUp(amount: number): number {
+  return Math.ceil(Number((amount * 1e4).toPrecision(12))) / 1e4;
+}
+
 /** UTC, to the second. */
 export function showTime(atMs: number): string {
   return new Date(atMs).toISOString().replace(/\.\d+Z$/, "Z");

@@ -47,3 +47,10 @@ test("the inbox's answer to a flow's question keeps the supervision that the run
   const [{ request, next }] = (await sh.keelson("inbox", "--json")).json.requests;
   expect([request.kind, next[0]]).toEqual(["question", expect.stringMatching(/--supervise all$/)]);
 });
+
+test("the command that carries a flow past a breakpoint keeps its supervision", async () => {
+  const sh = quickWorkspace();
+  const flags = ["--id", "r", "--supervise", "all", "--stop-at", "ask", "--json"];
+  const { json } = await sh.keelson("run", sh.write("release.yaml", FLOW), ...flags);
+  expect(json.next).toEqual(["keelson resume r --supervise all"]);
+});

@@ -38,7 +38,7 @@ describe("after SIGKILL", () => {
       ["after its effect", effect, "after", ["charge", "charge", "mail"]],
       ["after its completion", effect, "settled", ["charge", "mail"]],
     ]),
-  ])("%s, a %s call needs nobody", async ([, effect, gate, expected]) => {
+  ])("%s, a call of effect %s needs nobody", async ([, effect, gate, expected]) => {
     const sh = quickWorkspace(storeUnderTest());
     await killedAt(sh, gate, effect);
     expect(await sh.keelson("resume", "r")).toMatchObject({ code: 0, stdout: "charged\n" });
@@ -120,6 +120,18 @@ test("of two processes that answer one request at once, one decides and the othe
     details: { decision: { answer: winner.json.output } },
   });
   expect(sh.lines("effects")).toEqual([winner.json.output.ship ? "shipped" : "kept", "tidied"]);
+});
+
+test("a terminal shows a model's words as they come, and a pipe does not", async () => {
+  const asTerminal = "Object.assign(process.stderr, { isTTY: true, columns: 80, hasColors: () => false })";
+  const sh = quickWorkspace({ NODE_OPTIONS: `--import "data:text/javascript,${asTerminal}"` });
+  const run = ["run", WORKFLOWS, "--name", "stutterer"];
+  sh.write("hold-word", "");
+  const { seen, done } = sh.start(...run);
+  await until(() => /ModelCallRequested\n +First $/.test(seen.stderr));
+  rmSync(sh.path("hold-word"));
+  expect(await done).toMatchObject({ code: 0, stdout: "First second\n" });
+  expect((await sh.keelson(...run)).stderr).not.toMatch(/^ +First/m);
 });
 
 test("the demo kills its agent in a write and ends with each refund once, in the usual store", async () => {

@@ -64,9 +64,10 @@ quickScene("a budget parks an agent, and its printed raise lets it finish withou
   expect(parked.code).toBe(3);
   expect(parked.stdout).toContain("budget_exceeded");
   const done = await sh.paste(`${commandsIn(parked.stdout)[0]} --progress`);
-  expect(done).toMatchObject({ code: 0, stdout: "All\\u001b[2J clear.\n" });
+  expect(done).toMatchObject({ code: 0, stdout: "All\\u001b[2J\tclear.\n" });
   expect(done.stderr).toContain("ModelCallCompleted");
   expect(done.stderr).not.toContain("\u001b");
+  expect(parked.stderr).toContain("steps: the next call could bring it to 2, limit 1");
 });
 
 quickScene("--supervise holds each write for a person", async (sh) => {
@@ -77,10 +78,11 @@ quickScene("--supervise holds each write for a person", async (sh) => {
   expect(next.json.requests).toMatchObject([{ details: { tool: "pause" } }]);
 });
 
-quickScene("supervision that is asked for on a resume stays in the commands that follow", async (sh) => {
+quickScene("supervision that is asked for on a resume stays with the run", async (sh) => {
   await start(sh, "review", "--id", "r");
-  const { json } = await sh.keelson("resume", "r", "--input", '{"ship":true}', "--supervise", "all", "--json");
-  expect((await sh.paste(`${json.next[0]} --json`)).json.requests).toMatchObject([{ details: { tool: "tidy" } }]);
+  await sh.keelson("resume", "r", "--input", '{"ship":true}', "--supervise", "all");
+  const [{ next }] = (await sh.keelson("inbox", "--json")).json.requests;
+  expect((await sh.paste(`${next[0]} --json`)).json.requests).toMatchObject([{ details: { tool: "tidy" } }]);
 });
 
 quickScene(

@@ -112,7 +112,24 @@ export const talker = agent({
   name: "talker",
   stream: true,
   tools: [tool({ name: "look", effect: "read", execute: () => "nothing" })],
-  model: scriptedModel([{ text: "Let me look.", calls: [{ tool: "look" }] }, "All\u001b[2J clear."]),
+  model: scriptedModel([{ text: "Let me look.", calls: [{ tool: "look" }] }, "All\u001b[2J\tclear."]),
+});
+
+const halting = scriptedModel(["First second"]);
+
+export const stutterer = agent({
+  name: "stutterer",
+  stream: true,
+  model: {
+    ...halting,
+    async doStream(request) {
+      const transform = async (part, controller) => {
+        if (part.delta === "second") await gate("word");
+        controller.enqueue(part);
+      };
+      return { stream: (await halting.doStream(request)).stream.pipeThrough(new TransformStream({ transform })) };
+    },
+  },
 });
 
 export const queues = { mail: { concurrency: 1 } };

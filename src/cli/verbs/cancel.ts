@@ -13,9 +13,9 @@ export const verb: Verb<[string], MoveFlags & { reason?: string }> = {
     const before = await run.state();
     await run.cancel({ reason: flags.reason, actor: actorOf(flags) });
     cli.output.note("The cancel is stored.");
-    // An agent that is winding down calls no model.
-    const keyless = { ...flags, needsKey: false };
-    const code = await moveOn(cli, engine, before, keyless);
+    // An agent that is winding down calls no model and no tool. A graph needs their schemas to find its agents.
+    const offline = { ...flags, needsKey: false, connect: before.kind !== "agent" || before.parentId !== undefined };
+    const code = await moveOn(cli, engine, before, offline);
     return code === EXIT.failed && (await run.state()).status === "cancelled" ? EXIT.ok : code;
   },
 };
