@@ -22,9 +22,12 @@ export function chain(runId: string, texts: string[]): StoredEntry[] {
 /** The log from a position up to the row's length, a page at a time, each entry checked against the chain. */
 export async function* readLog(store: Store, run: RunRow, from = 0): AsyncGenerator<string[]> {
   if (from >= run.length) return;
-  let head = from === 0 ? NO_HASH : ((await store.entries(run.id, from - 1, 1))[0]?.hash ?? "");
+  let head = NO_HASH;
   for (let position = from; position < run.length; ) {
-    const page = await store.entries(run.id, position, Math.min(PAGE, run.length - position));
+    // The first page brings along the entry before it, for its hash.
+    const first = position === from && from > 0 ? from - 1 : position;
+    const page = await store.entries(run.id, first, Math.min(PAGE, run.length - first));
+    if (first < position) head = page.shift()?.hash ?? "";
     if (page.length === 0) throw broken(run.id, position);
     for (const entry of page) {
       head = chainHash(head, run.id, position, entry.text);

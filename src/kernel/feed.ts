@@ -1,14 +1,26 @@
+import type { Append } from "../store/changes.ts";
 import type { RunRow } from "../store/rows.ts";
 import type { Store } from "../store/store.ts";
 import { type Deferred, deferred } from "./deferred.ts";
 
-/** `rest`: the run parked or ended. `log`: also any commit of the run. `tree`: also any run below it coming to rest. */
-export type Interest = "rest" | "log" | "tree";
+/** Every interest hears that the run parked or ended. `log` adds its commits, `tree` runs below it coming to rest. */
+export type Interest = "rest" | "log" | "tree" | "all";
+
+/** What changed, which saves reading it: a commit of this process, or the row as a poll found it. */
+export interface News {
+  append?: Append;
+  row?: RunRow;
+}
 
 export interface Subscription {
   interest: Interest;
-  /** Resolves once something may have changed since it last resolved. Rejects if this process cannot go on. */
-  next(): Promise<void>;
+  /**
+   * Resolves once something may have changed since it last resolved, with the news if there was just one change.
+   * Rejects if this process cannot go on.
+   */
+  next(): Promise<News | undefined>;
+  /** Counts as a change, for this subscription alone. */
+  wake(): void;
   close(): void;
 }
 
@@ -16,7 +28,7 @@ const REST_MS_PER_RUN = 0.2;
 
 interface Subscriber {
   subscription: Subscription;
-  notify(): void;
+  notify(news?: News): void;
   fail(error: unknown): void;
 }
 
@@ -36,10 +48,13 @@ export class Feed {
   subscribe(runId: string, interest: Interest, signal?: AbortSignal): Subscription {
     const group = this.subscribers.get(runId) ?? new Set();
     let changed = false;
+    let pending: News | undefined;
     let failure: { error: unknown } | undefined;
     let waiting: Deferred | undefined;
+    const wake = (): void => subscriber.notify();
     const subscriber: Subscriber = {
-      notify: () => {
+      notify: (news) => {
+        pending = changed ? undefined : news;
         changed = true;
         waiting?.resolve();
       },
@@ -53,11 +68,14 @@ export class Feed {
           waiting = deferred();
           if (!changed && !failure) await waiting.promise;
           if (failure) throw failure.error;
-          changed = false;
+          const news = pending;
+          [changed, pending] = [false, undefined];
+          return news;
         },
+        wake,
         close: () => {
-          subscriber.notify();
-          signal?.removeEventListener("abort", subscriber.notify);
+          wake();
+          signal?.removeEventListener("abort", wake);
           if (!group.delete(subscriber) || group.size > 0) return;
           this.subscribers.delete(runId);
           this.seen.delete(runId);
@@ -65,15 +83,16 @@ export class Feed {
       },
     };
     this.subscribers.set(runId, group.add(subscriber));
-    signal?.addEventListener("abort", subscriber.notify);
+    signal?.addEventListener("abort", wake);
     this.onFirst();
     return subscriber.subscription;
   }
 
   /** `what` is the narrowest interest that the change concerns. */
-  publish(runId: string, what: Interest): void {
+  publish(runId: string, what: Exclude<Interest, "all">, news?: News): void {
     for (const subscriber of this.subscribers.get(runId) ?? []) {
-      if (what === "rest" || subscriber.subscription.interest === what) subscriber.notify();
+      const { interest } = subscriber.subscription;
+      if (what === "rest" || interest === what || interest === "all") subscriber.notify(news);
     }
   }
 
@@ -90,7 +109,7 @@ export class Feed {
       const mark = markOf(run);
       const isNew = this.seen.get(run.id) !== mark;
       if (this.subscribers.has(run.id)) this.seen.set(run.id, mark);
-      this.publish(run.id, isNew ? "rest" : "tree");
+      this.publish(run.id, isNew ? "rest" : "tree", { row: run });
     }
   }
 

@@ -9,6 +9,7 @@ import type { Definition } from "./definition.ts";
 import { Dispatcher, type Terms } from "./dispatcher.ts";
 import { Feed } from "./feed.ts";
 import { Leases } from "./leases.ts";
+import { Lookout } from "./lookout.ts";
 import { OwnedRun } from "./owned-run.ts";
 import { newOwner } from "./owner.ts";
 import type { Queue } from "./queues.ts";
@@ -82,13 +83,15 @@ export class Kernel implements Services {
   private delivery: { stop(): Promise<void> } | undefined;
   private readonly options: KernelOptions;
   private readonly leases = new Leases(this);
+  private readonly lookout = new Lookout(this, {
+    isHeld: (runId) => this.holdings.has(runId),
+    holdsAny: () => this.holdings.size > 0,
+    changed: () => void (this.delivery ?? this.dispatcher.poke()),
+    mailed: (runId) => this.mailed(runId),
+  });
   private readonly trials = new Trials();
   private readonly holdings = new Map<string, Holding>();
   private closing = false;
-  private unwatch: (() => void) | undefined;
-  private feedRestsUntilMs = 0;
-  private feedTimer: NodeJS.Timeout | undefined;
-  private looking: "no" | "yes" | "again" = "no";
 
   constructor(options: KernelOptions) {
     this.options = options;
@@ -160,8 +163,8 @@ export class Kernel implements Services {
   }
 
   /** Starts to notice what other processes do. */
-  watch(): void {
-    if (!this.closing) this.unwatch ??= this.store.watch(() => void this.lookAround());
+  private watch(): void {
+    if (!this.closing) this.lookout.start();
   }
 
   whenGone(runId: string): Promise<void> | undefined {
@@ -191,7 +194,7 @@ export class Kernel implements Services {
 
   announce(change: Change, receipt: Receipt): void {
     if (change.type === "append") {
-      this.feed.publish(change.runId, change.release ? "rest" : "log");
+      this.feed.publish(change.runId, change.release ? "rest" : "log", { append: change });
       const wakeAtMs = receipt.ok && receipt.released ? change.release?.wakeAtMs : undefined;
       if (typeof wakeAtMs === "number") this.dispatcher.wakeAt(wakeAtMs);
     }
@@ -215,7 +218,7 @@ export class Kernel implements Services {
     clearTimeout(timer);
     await this.committer.idle();
     this.closed = true;
-    this.unwatch?.();
+    this.lookout.stop();
     this.feed.fail(closedError());
   }
 
@@ -307,36 +310,6 @@ export class Kernel implements Services {
     const run = this.holdings.get(runId)?.run;
     if (run && !run.halted) run.collectSoon().catch(this.report);
     else void this.dispatcher.poke();
-  }
-
-  /** It goes by the real clock, since it is about processor time. */
-  private async pollFeed(): Promise<void> {
-    const waitMs = this.feedRestsUntilMs - performance.now();
-    if (waitMs >= 1) {
-      this.feedTimer ??= setTimeout(() => {
-        this.feedTimer = undefined;
-        void this.lookAround();
-      }, waitMs).unref();
-      return;
-    }
-    await this.feed.poll((runId) => this.holdings.has(runId));
-    this.feedRestsUntilMs = performance.now() + this.feed.restMs;
-  }
-
-  private async lookAround(): Promise<void> {
-    const isBusy = this.looking !== "no";
-    this.looking = "again";
-    while (!isBusy && this.looking === "again" && !this.closed) {
-      this.looking = "yes";
-      if (this.delivery === undefined) void this.dispatcher.poke();
-      try {
-        if (this.holdings.size > 0) for (const runId of await this.store.mailed(this.owner)) this.mailed(runId);
-        await this.pollFeed();
-      } catch (error) {
-        if (!this.closed) this.report(error);
-      }
-    }
-    if (!isBusy) this.looking = "no";
   }
 }
 

@@ -4,15 +4,14 @@ import type { Mail } from "../kernel/mail.ts";
 import type { OwnedRun } from "../kernel/owned-run.ts";
 import type { Divergence } from "../kernel/preview.ts";
 import type { RunView } from "../kernel/run-view.ts";
-import type { AgentEvent, PayloadOf } from "../log/agent/events.ts";
+import type { AgentEvent } from "../log/agent/events.ts";
 import { assert, KeelsonError } from "../log/errors.ts";
-import { fromWire } from "../log/value-codec.ts";
+import { Cancellation } from "./cancellation.ts";
 import { type Behaviour, Operation, type OperationHost } from "./operation.ts";
 import { PostRoom } from "./post.ts";
 import { type AgentEntry, Recording } from "./recording.ts";
 import { describeCommand, isSameCommand, subjectOf } from "./roles.ts";
 import { SignalBuffer } from "./signal-buffer.ts";
-import { readFailure } from "./tool-output.ts";
 import { Turns } from "./turns.ts";
 
 export type Exit = { value: unknown } | { error: unknown };
@@ -46,12 +45,10 @@ export class Runtime implements OperationHost {
   private readonly turns = new Turns(() => this.turn());
   private readonly open = new Map<unknown, Operation<unknown>>();
   private readonly observers: ((entry: AgentEntry) => void)[] = [];
-  /** Calls that the cancel found in flight and that succeeded all the same. */
-  private readonly completedSinceCancel: { tool: string; input: unknown; output: unknown }[] = [];
   private places = 0;
   private busy = 0;
   private exit: Exit | undefined;
-  private cancel: { reason?: string; pending: ((error: unknown) => void)[] | undefined } | undefined;
+  private cancel: Cancellation | undefined;
   /** The first request that could not be logged. Nothing that the code does after it counts. */
   private withheld: AgentEvent | undefined;
   private isOver = false;
@@ -142,10 +139,9 @@ export class Runtime implements OperationHost {
     subject?: string,
   ): Promise<Value> {
     this.refuseInsideCall();
-    const { pending } = this.cancel ?? {};
-    if (pending && !this.exit) {
+    if (this.cancel && !this.cancel.isDelivered && !this.exit) {
       this.stir();
-      return new Promise((_resolve, reject) => pending.push(reject));
+      return new Promise((_resolve, reject) => this.deferToCancel(reject));
     }
     const entry = this.command(build);
     if (entry === undefined) return never();
@@ -211,7 +207,7 @@ export class Runtime implements OperationHost {
   }
 
   deferToCancel(reject: (error: unknown) => void): void {
-    this.cancel?.pending?.push(reject);
+    this.cancel?.hold(reject);
   }
 
   private refuseInsideCall(): void {
@@ -237,7 +233,7 @@ export class Runtime implements OperationHost {
   private turn(): boolean {
     if (this.isOver || this.isResting || this.isHeld) return false;
     clearTimeout(this.patience);
-    if (this.deliverCancel()) return true;
+    if (this.open.size === 0 && !this.exit && this.cancel?.deliver()) return true;
     if (!this.isLive) return this.replay();
     if (this.turns.runNext()) return true;
     if (this.busy > 0) return false;
@@ -293,19 +289,15 @@ export class Runtime implements OperationHost {
   private settle(entry: AgentEntry): void {
     const { event } = entry;
     for (const observer of this.observers) observer(entry);
-    if (event.kind === "ToolCallCompleted" && this.cancel?.pending) this.noteCompleted(event.payload);
+    if (this.cancel && event.kind === "ToolCallCompleted") {
+      const intent = this.open.get(event.payload.seq)?.entry.event;
+      if (intent?.kind === "ToolCallRequested") this.cancel.noteCall(intent.payload, event.payload);
+    }
     if (event.kind === "SignalReceived") this.signals.receive(event.payload.name, event.payload.value);
     else if (event.kind === "CancelRequested") {
-      this.cancel = { reason: event.payload.reason, pending: [] };
+      this.cancel = new Cancellation(event.payload.reason);
       this.interruptAll(true);
     } else this.open.get(subjectOf(event))?.behaviour?.settle(event);
-  }
-
-  private noteCompleted({ seq, output }: PayloadOf<"ToolCallCompleted">): void {
-    const intent = this.open.get(seq)?.entry.event;
-    if (intent?.kind !== "ToolCallRequested" || readFailure(output)) return;
-    const { tool, input } = intent.payload;
-    this.completedSinceCancel.push({ tool, input: fromWire(input), output: fromWire(output) });
   }
 
   private interruptAll(writes: boolean): void {
@@ -317,19 +309,6 @@ export class Runtime implements OperationHost {
     }
     const reason = new DOMException(writes ? "The run was cancelled." : "The run has ended.", "AbortError");
     if (this.isLive) this.run.interruptCalls({ reason, writes });
-  }
-
-  /** Code hears of a cancel once, after all the work that it interrupted has settled. */
-  private deliverCancel(): boolean {
-    const { cancel } = this;
-    if (!cancel?.pending?.length || this.open.size > 0 || this.exit) return false;
-    const error = new KeelsonError("cancelled", {
-      message: `The run was cancelled${cancel.reason ? `: ${cancel.reason}` : "."}`,
-      details: { completed: this.completedSinceCancel },
-    });
-    for (const reject of cancel.pending) reject(error);
-    cancel.pending = undefined;
-    return true;
   }
 
   private async rest(): Promise<void> {
