@@ -6,7 +6,7 @@ import { type GraphDocument, nodesById } from "../../../src/graph/document.ts";
 import type { AgentEnvelope } from "../../../src/log/agent/events.ts";
 import type { Look } from "../parts/badge.tsx";
 import { Split } from "../parts/split.tsx";
-import { Empty, Failure, Loading } from "../parts/states.tsx";
+import { Empty, Failure } from "../parts/states.tsx";
 import type { ViewProps } from "../run/view.ts";
 import { StatePanel } from "../timeline/state-panel.tsx";
 import { draw } from "./layout.ts";
@@ -24,8 +24,7 @@ export function GraphView(props: ViewProps): ReactNode {
   const [frame, setFrame] = useState<HTMLElement | null>(null);
   const visits = useMemo(() => visitsIn(log.events.slice(0, at + 1) as AgentEnvelope[]), [log, at]);
   const document = definition.data as GraphDocument | null | undefined;
-  if (document === undefined)
-    return definition.error === undefined ? <Loading /> : <Failure error={definition.error} />;
+  if (document === undefined) return <Failure error={definition.error} />;
   if (document === null) {
     return (
       <Empty icon="graph" title="This graph cannot be drawn">

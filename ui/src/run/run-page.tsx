@@ -48,13 +48,15 @@ function LoadedRun({
 }: Props & { run: Run; early: Promise<string[] | undefined> }): ReactNode {
   const { data: log, error } = useLog(run, early);
   const definition = useQuery(run.definition, () => loadDefinition(run));
+  // Views that began without the definition would fold the log a second time when it came.
+  const isSettled = definition.data !== undefined || definition.error !== undefined;
   return (
     <div className="page run-page">
       <title>{`${run.name} ${shortId(run.id)} · Keelson`}</title>
       <RunHeader run={run} log={log} />
       <Needs run={run} />
       <Failure error={error} />
-      {log ? (
+      {log && isSettled ? (
         <RunViews run={run} log={log} definition={definition} view={view} params={params} />
       ) : (
         error === undefined && <Loading />

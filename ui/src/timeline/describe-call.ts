@@ -59,7 +59,8 @@ export function describeModelCall(later: AgentEvent[]): RowView {
     isOpen: !done && !failed,
     facts: {
       Tokens: usage && `${whole(usage.input_tokens)} in, ${whole(usage.output_tokens)} out`,
-      Cost: cost_usd === undefined ? undefined : `${dollars(cost_usd)}${failed?.estimated ? " (estimated)" : ""}`,
+      Cost:
+        cost_usd === undefined ? undefined : `${dollars(cost_usd)}${(done ?? failed)?.estimated ? " (estimated)" : ""}`,
     },
     values: {
       Reply: text || undefined,
