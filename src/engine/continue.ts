@@ -1,9 +1,9 @@
 import type { Definition } from "../kernel/definition.ts";
 import type { Kernel } from "../kernel/kernel.ts";
 import type { Preview } from "../kernel/preview.ts";
-import { findDefinition, missingDefinition } from "../kernel/recovery.ts";
+import { asDeployed, findDefinition, missingDefinition } from "../kernel/recovery.ts";
 import { RunView, readHistory, type Segment } from "../kernel/run-view.ts";
-import { checkSupervision } from "../kernel/services.ts";
+import { checkSupervision, type Services } from "../kernel/services.ts";
 import { KeelsonError } from "../log/errors.ts";
 import { refuseUnknownKeys } from "../log/settings.ts";
 import { hasEnded, type RunRow } from "../store/rows.ts";
@@ -33,12 +33,14 @@ const OPTIONS = [
   "forceReexecute",
 ];
 
-export async function previewRun(kernel: Kernel, run: RunRow, options: PreviewOptions): Promise<Preview> {
+export async function previewRun(services: Services, run: RunRow, options: PreviewOptions): Promise<Preview> {
   const segment = segmentOf(options);
   refuseImported(run);
-  const definition = await definitionFor(kernel, run, options);
-  const history = await readHistory(kernel.store, run, definition.driver.vocabulary);
-  return definition.driver.preview(new RunView(kernel, run, history, segment));
+  const definition = await definitionFor(services, run, options);
+  const history = await readHistory(services.store, run, definition.driver.vocabulary);
+  return definition.driver.preview(
+    new RunView(segment.edited ? asDeployed(services, definition) : services, run, history, segment),
+  );
 }
 
 /** Resolves once the run is under way. A refusal changes nothing. */
@@ -78,8 +80,8 @@ function segmentOf(options: ContinueOptions): Segment {
   return { ...choices, edited: definition !== undefined };
 }
 
-async function definitionFor(kernel: Kernel, run: RunRow, options: PreviewOptions): Promise<Definition> {
-  const definition = options.definition ? expectDefinition(options.definition) : await findDefinition(kernel, run);
+async function definitionFor(services: Services, run: RunRow, options: PreviewOptions): Promise<Definition> {
+  const definition = options.definition ? expectDefinition(options.definition) : await findDefinition(services, run);
   if (definition === undefined) throw missingDefinition(run);
   if (definition.kind === run.kind) return definition;
   throw new KeelsonError("invalid_definition", {

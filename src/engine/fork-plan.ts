@@ -1,12 +1,14 @@
 import type { Definition } from "../kernel/definition.ts";
 import type { Preview } from "../kernel/preview.ts";
-import { findDefinition } from "../kernel/recovery.ts";
+import { asDeployed, findDefinition } from "../kernel/recovery.ts";
 import { RunView } from "../kernel/run-view.ts";
 import type { AgentEvent } from "../log/agent/events.ts";
 import { KeelsonError } from "../log/errors.ts";
 import { nearest } from "../log/suggest.ts";
 import { expectDefinition } from "../workflow/context.ts";
 import { type ForkPoint, forkBefore, forkPointAt, forkToRetry } from "../workflow/fork-point.ts";
+import { childStarts, replayChild } from "../workflow/preview.ts";
+import { findRepeats, type Hazard } from "../workflow/repeats.ts";
 
 interface Wish {
   node?: string;
@@ -16,10 +18,11 @@ interface Wish {
 
 type Origin = RunView<AgentEvent>;
 
-/** Where a fork begins, and whether it will run something other than what its origin ran. */
-export async function planFork(origin: Origin, wish: Wish): Promise<{ point: ForkPoint; isEdited: boolean }> {
+/** Where a fork begins, and the writes that it would repeat. */
+export async function planFork(origin: Origin, wish: Wish): Promise<{ point: ForkPoint; hazards: Hazard[] }> {
   const chosen = chosenPoint(origin, wish);
-  const { divergence, fork } = (await replay(origin, wish.definition)) ?? {};
+  const { view = origin, preview } = (await replay(origin, wish.definition)) ?? {};
+  const { divergence, fork } = preview ?? {};
   const point = chosen ?? defaultPoint(origin, fork);
   if (divergence && divergence.position < point.position) {
     const { position, recorded, requested } = divergence;
@@ -32,22 +35,43 @@ export async function planFork(origin: Origin, wish: Wish): Promise<{ point: For
   const hash = wish.definition?.driver.hash ?? origin.row.definition;
   // Without the definition at hand, a run that is blocked must be taken to have met an edit.
   const hasDiverged = divergence !== undefined || origin.memo.blocked?.code === "divergence";
-  return { point, isEdited: hasDiverged || hash !== origin.row.definition };
+  const all = await findRepeats(origin, point.position);
+  const writes = all.filter(({ isIdempotent }) => !isIdempotent);
+  const isEdited = hasDiverged || hash !== origin.row.definition;
+  const mayChangeKeys = writes.length < all.length && (isEdited || (await hasHiddenEdit(view, point.position)));
+  return { point, hazards: mayChangeKeys ? all : writes };
+}
+
+/** An edit from `from` on that a replay gets past: a patch that it skipped, or other code for a finished child. */
+async function hasHiddenEdit(replayed: Origin, from: number): Promise<boolean> {
+  if ((replayed.met.skippedPatchAt ?? 0) >= from) return true;
+  for (const id of childStarts(replayed.history.slice(from)).keys()) {
+    const row = await replayed.services.store.run(id);
+    const child = row && row.kind !== "flow" && (await replayChild(replayed, row, { findsChildren: true }));
+    if (!child) continue;
+    if (child.definition.driver.hash !== row.definition || child.preview.divergence) return true;
+    if (await hasHiddenEdit(child.view as Origin, 1)) return true;
+  }
+  return false;
 }
 
 /** Undefined when this process does not have the definition that will drive the fork. */
 async function replay(
   { services, row, history }: Origin,
   edited: Definition | undefined,
-): Promise<Preview | undefined> {
+): Promise<{ view: Origin; preview: Preview } | undefined> {
   const definition = edited ? expectDefinition(edited) : await findDefinition(services, row);
-  if (definition && definition.kind !== row.kind) {
+  if (definition === undefined) return undefined;
+  if (definition.kind !== row.kind) {
     throw new KeelsonError("invalid_definition", {
       message: `Run ${row.id} is of the ${row.kind} "${row.name}", and cannot be forked as a ${definition.kind}.`,
       hint: `Give an edited version of that ${row.kind}.`,
     });
   }
-  return definition?.driver.preview(new RunView(services, row, history, { edited: edited !== undefined }));
+  const view = new RunView(edited ? asDeployed(services, definition) : services, row, history, {
+    edited: edited !== undefined,
+  });
+  return { view, preview: await definition.driver.preview(view) };
 }
 
 function chosenPoint(origin: Origin, { node, position }: Wish): ForkPoint | undefined {

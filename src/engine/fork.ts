@@ -15,11 +15,10 @@ import type { NewBlob, NewRun, RunRow } from "../store/rows.ts";
 import type { Store } from "../store/store.ts";
 import type { ForkPoint } from "../workflow/fork-point.ts";
 import type { AgentEntry } from "../workflow/recording.ts";
-import { findRepeats, type Hazard, toRepeat } from "../workflow/repeats.ts";
+import { forkRecordPrefix, forksOf, type Hazard, toRepeat } from "../workflow/repeats.ts";
 import { agentVocabulary } from "../workflow/vocabulary.ts";
 import { refuseImported } from "./find-run.ts";
 import { planFork } from "./fork-plan.ts";
-import { EVERY } from "./tree.ts";
 
 export interface ForkOptions {
   /** Graphs: run again from this node. With no node or position, from where the run failed or diverged. */
@@ -51,8 +50,7 @@ export async function forkRun(kernel: Kernel, origin: RunRow, options: ForkOptio
   checkOptions(origin, options);
   const { store } = kernel;
   const history = await readHistory(store, origin, agentVocabulary);
-  const { point, isEdited } = await planFork(new RunView(kernel, origin, history, {}), options);
-  const hazards = await findRepeats(history, point.position, { store, isEdited });
+  const { point, hazards } = await planFork(new RunView(kernel, origin, history, {}), options);
   if (origin.status !== "abandoned") refuseOpenWrites(origin, hazards);
   const { acknowledgeWrites: acknowledged = [], definition } = options;
   const named = new Set(acknowledged === "all" ? [] : acknowledged.map(String));
@@ -67,12 +65,12 @@ export async function forkRun(kernel: Kernel, origin: RunRow, options: ForkOptio
     through_seq: point.position - 1,
     from_node: point.node,
     graph_hash: origin.kind === "graph" ? origin.definition : undefined,
-    acknowledged_writes: [...new Set(repeats.map(({ consent }) => Number(consent)))],
+    acknowledged_writes: [...new Set(repeats.map(({ consent }) => Number(consent)))].sort((a, b) => a - b),
   };
   const kept = history.slice(0, point.position).map((entry) => withOrigin(entry, from, definition));
   const run = newFork(origin, kept, { ...options, id, atMs: kernel.clock.now() });
   const blobs = [...(await inheritedBlobs(store, origin, id)), ...(definition ? documentBlobs(definition, id) : [])];
-  const records = [{ key: `${forksOf(origin.id)}${id}`, value: id, runId: id }];
+  const records = [{ key: `${forkRecordPrefix(origin.id)}${id}`, value: id, runId: id }];
   if (definition) kernel.load(definition);
   if (await kernel.create(run, { blobs, records })) throw idTaken(id);
   kernel.include(id);
@@ -80,13 +78,8 @@ export async function forkRun(kernel: Kernel, origin: RunRow, options: ForkOptio
 }
 
 /** Oldest first. */
-export async function listForks({ store }: Kernel, runId: string): Promise<RunRow[]> {
-  const ids = (await store.records(forksOf(runId))).map(({ value }) => value);
-  return ids.length === 0 ? [] : store.runs({ ids, oldestFirst: true, limit: EVERY });
-}
-
-function forksOf(runId: string): string {
-  return `fork/${JSON.stringify(runId)}/`;
+export function listForks({ store }: Kernel, runId: string): Promise<RunRow[]> {
+  return forksOf(store, runId);
 }
 
 function checkOptions(origin: RunRow, options: ForkOptions): void {

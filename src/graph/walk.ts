@@ -159,7 +159,8 @@ class Walk {
       body?.kind === "tool" && body.payload.input ? toWire(this.#toolInput(body.payload, place, fromWire(item))) : item;
     const items = Array.from(list, (item) => toWire(item));
     const definition = this.#cast.body(node);
-    const bodyHash = hashJson([over, node.body, bodyChain(node.body, this.#nodes)]);
+    const policy = onFailure === "fail" ? [] : [onFailure];
+    const bodyHash = hashJson([over, node.body, bodyChain(node.body, this.#nodes), ...policy]);
     const map = { node: place, bodyHash, items, inputOf, definition, concurrency, onFailure };
     const results = await fanOut(this.#runtime, map);
     return results.map((result, index) => {

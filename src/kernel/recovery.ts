@@ -1,12 +1,14 @@
 import { describeError, isKeelsonError, KeelsonError } from "../log/errors.ts";
 import type { Json } from "../log/json/value.ts";
 import type { Append } from "../store/changes.ts";
-import type { RunRow } from "../store/rows.ts";
+import { type RunRow, UNFINISHED_STATUSES } from "../store/rows.ts";
+import type { Store } from "../store/store.ts";
 import { deferred } from "./deferred.ts";
 import type { Definition } from "./definition.ts";
 import { type Block, readDetail, storeSummary } from "./detail.ts";
 import type { OwnedRun } from "./owned-run.ts";
 import { isProvablyDead } from "./owner.ts";
+import { Registry } from "./registry.ts";
 import { RunView, readHistory } from "./run-view.ts";
 import type { Services } from "./services.ts";
 
@@ -73,14 +75,30 @@ export async function findDefinition(services: Services, run: RunRow): Promise<D
 /** Replaying a parent, with no effect, binds all of its open children. Those that wake together share one replay. */
 function replayForChildren(services: Services, parentId: string, { driver }: Definition): Promise<unknown> {
   const { registry, store } = services;
-  const replay = async (): Promise<unknown> => {
+  const replay = async (): Promise<void> => {
     const parent = await store.run(parentId);
-    const history = parent && (await readHistory(store, parent, driver.vocabulary));
-    return history && driver.preview(new RunView(services, parent, history, { findsChildren: true }));
+    if (parent === undefined) return;
+    const history = await readHistory(store, parent, driver.vocabulary);
+    const view = new RunView(services, parent, history, { findsChildren: true });
+    await driver.preview(view);
+    for (const { id } of await unfinishedChildren(store, parentId)) {
+      const definition = view.met.children.get(id);
+      if (definition && !registry.boundTo(id)) registry.bind(id, definition);
+    }
   };
   const search = registry.searches.get(parentId) ?? replay().finally(() => registry.searches.delete(parentId));
   registry.searches.set(parentId, search);
   return search;
+}
+
+export function unfinishedChildren(store: Store, parentId: string): Promise<RunRow[]> {
+  return store.runs({ parentId, statuses: UNFINISHED_STATUSES, oldestFirst: true, limit: Number.MAX_SAFE_INTEGER });
+}
+
+/** The services of a process that has this definition in place of its namesake. What they learn stays with them. */
+export function asDeployed(services: Services, definition: Definition): Services {
+  const others = services.registry.definitions().filter(({ driver }) => driver.key !== definition.driver.key);
+  return Object.create(services, { registry: { value: new Registry([definition, ...others]) } });
 }
 
 export function missingDefinition(run: RunRow): KeelsonError {

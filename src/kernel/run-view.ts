@@ -3,6 +3,7 @@ import { readBlob } from "../store/large-values.ts";
 import type { RunRow } from "../store/rows.ts";
 import type { Store } from "../store/store.ts";
 import { readLog } from "./chain.ts";
+import type { Definition } from "./definition.ts";
 import { type Memo, readDetail } from "./detail.ts";
 import type { Services, Supervision } from "./services.ts";
 import type { Entry, Summarizer, Vocabulary } from "./vocabulary.ts";
@@ -20,7 +21,7 @@ export interface Segment {
   forceReexecute?: string[];
   /** Set when someone asked for this segment, and so could choose. Otherwise mail or recovery began it. */
   chosen?: boolean;
-  /** A preview whose purpose is to bind the run's children to their definitions. */
+  /** A preview that is made only for what its replay meets, and so does not go on into the run's children. */
   findsChildren?: boolean;
   /** Set when the user gave an edited definition. */
   edited?: boolean;
@@ -28,7 +29,7 @@ export interface Segment {
   source?: JsonObject;
 }
 
-/** A run as it is stored. Nothing here changes it. */
+/** A run as it is stored. Nothing here changes the store. */
 export class RunView<Event = unknown> {
   readonly id: string;
   readonly row: RunRow;
@@ -37,6 +38,8 @@ export class RunView<Event = unknown> {
   readonly segment: Segment;
   readonly services: Services;
   readonly memo: Memo;
+  /** What a preview's replay has met: the definition of each child by its id, and the last patch that it skipped. */
+  readonly met: { children: Map<string, Definition>; skippedPatchAt?: number } = { children: new Map() };
 
   constructor(services: Services, row: RunRow, history: readonly Entry<Event>[], segment: Segment) {
     this.id = row.id;

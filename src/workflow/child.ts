@@ -34,11 +34,13 @@ export function runChild(
     () => ({ kind: "ChildStarted", payload: { ...started, tool_call_id: toolCallId } }),
     (operation) => {
       if (operation.isNew) startChild(runtime.run, definition, { id, place, input, labels, settings });
-      else if (runtime.isOwned || runtime.view.segment.findsChildren) {
-        const { registry } = runtime.view.services;
+      else {
+        const { met, services } = runtime.view;
         const childId = (operation.entry.event as EventOf<"ChildStarted">).payload.child_run;
-        registry.bind(childId, definition);
-        operation.onClose(() => registry.unbind(childId));
+        if (runtime.isOwned) {
+          services.registry.bind(childId, definition);
+          operation.onClose(() => services.registry.unbind(childId));
+        } else met.children.set(childId, definition);
       }
       return childBehaviour(runtime, operation);
     },

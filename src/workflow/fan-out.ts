@@ -80,6 +80,7 @@ class Window implements Behaviour {
       };
       return mark(runtime, started).payload.child_run;
     });
+    if (!runtime.isOwned) for (const id of this.ids) runtime.view.met.children.set(id, map.definition);
     if (this.items.length === 0) operation.resolve([]);
   }
 
@@ -114,14 +115,18 @@ class Window implements Behaviour {
 
   /** Learns from the children's rows where an earlier owner left the window. */
   private async recall(): Promise<void> {
-    const { store } = this.runtime.view.services;
+    const { store, registry } = this.runtime.view.services;
     for (let from = this.joined.length; from < this.ids.length; from += PAGE) {
       const ids = this.ids.slice(from, from + PAGE);
       const rows = new Map((await store.runs({ ids, limit: PAGE })).map((row) => [row.id, row]));
       for (const [offset, id] of ids.entries()) {
         const row = rows.get(id);
-        if (row && hasEnded(row.status)) this.end(from + offset, JSON.parse(String(await store.result(id))));
-        else if (row) this.expect(from + offset);
+        if (row === undefined) continue;
+        if (hasEnded(row.status)) this.end(from + offset, JSON.parse(String(await store.result(id))));
+        else {
+          registry.bind(id, this.map.definition);
+          this.expect(from + offset);
+        }
       }
     }
   }

@@ -1,7 +1,9 @@
+import type { Definition } from "../kernel/definition.ts";
 import type { Divergence, Preview, PreviewStep } from "../kernel/preview.ts";
-import { RunView, readHistory } from "../kernel/run-view.ts";
+import { findDefinition, unfinishedChildren } from "../kernel/recovery.ts";
+import { RunView, readHistory, type Segment } from "../kernel/run-view.ts";
 import type { AgentEvent } from "../log/agent/events.ts";
-import { hasEnded, UNFINISHED_STATUSES } from "../store/rows.ts";
+import { hasEnded, type RunRow } from "../store/rows.ts";
 import { forkBefore } from "./fork-point.ts";
 import type { AgentEntry } from "./recording.ts";
 import { findRepeats, toRepeat } from "./repeats.ts";
@@ -30,7 +32,7 @@ export async function compatible(run: RunView<AgentEvent>, next: AgentEvent | un
 export async function stranded(run: RunView<AgentEvent>, divergence: Divergence): Promise<Preview> {
   const { position, recorded, requested } = divergence;
   const fork = forkBefore(run.history, position);
-  const hazards = await findRepeats(run.history, fork.position, { store: run.services.store, isEdited: true });
+  const hazards = await findRepeats(run, fork.position);
   const steps = shownCommands(run.history).map((entry): PreviewStep => {
     const place = placeOf(entry);
     if (entry.position < fork.position) return { place, fate: "kept" };
@@ -50,26 +52,43 @@ export async function stranded(run: RunView<AgentEvent>, divergence: Divergence)
 
 /** A run whose unfinished child cannot go on is stranded where it started that child. */
 async function previewChildren(run: RunView<AgentEvent>): Promise<Preview | undefined> {
-  // The kernel also replays a parent just to learn of its children's definitions, and then makes no such choice.
-  if (run.segment.edited === undefined) return undefined;
-  const { services, history } = run;
-  const starts = new Map(
-    history.flatMap(({ event: { payload }, position }) =>
-      "child_run" in payload ? [[payload.child_run, position]] : [],
-    ),
-  );
-  const unfinished = { parentId: run.id, statuses: UNFINISHED_STATUSES, oldestFirst: true };
-  for (const row of await services.store.runs({ ...unfinished, limit: Number.MAX_SAFE_INTEGER })) {
-    const driver = services.registry.find(row)?.driver;
+  if (run.segment.findsChildren) return undefined;
+  const starts = childStarts(run.history);
+  for (const row of await unfinishedChildren(run.services.store, run.id)) {
     const position = starts.get(row.id);
-    if (driver === undefined || position === undefined) continue;
-    const log = await readHistory(services.store, row, driver.vocabulary);
-    const { divergence, summary } = await driver.preview(new RunView(services, row, log, { edited: false }));
+    if (position === undefined) continue;
+    const { divergence, summary } = (await replayChild(run, row, { edited: false }))?.preview ?? {};
     if (divergence === undefined) continue;
     const report = await stranded(run, { ...divergence, position });
     return { ...report, summary: `Its child run ${row.id} is stranded. ${summary}` };
   }
   return undefined;
+}
+
+/** The position at which each child was started, by its id. */
+export function childStarts(history: readonly AgentEntry[]): Map<string, number> {
+  return new Map(
+    history.flatMap(({ event: { payload }, position }) =>
+      "child_run" in payload ? [[payload.child_run, position]] : [],
+    ),
+  );
+}
+
+/** Previews a child under the definition that the replay of its parent asked for. */
+export async function replayChild(
+  { services, met }: RunView,
+  row: RunRow,
+  segment: Segment,
+): Promise<{ definition: Definition; view: RunView; preview: Preview } | undefined> {
+  const definition = met.children.get(row.id) ?? (await findDefinition(services, row));
+  if (definition === undefined) return undefined;
+  const view = new RunView(
+    services,
+    row,
+    await readHistory(services.store, row, definition.driver.vocabulary),
+    segment,
+  );
+  return { definition, view, preview: await definition.driver.preview(view) };
 }
 
 /** A map's own event stands for its children, and a node's entry for its exit. */

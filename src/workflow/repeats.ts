@@ -1,5 +1,5 @@
 import type { Repeat } from "../kernel/preview.ts";
-import { readHistory } from "../kernel/run-view.ts";
+import { type RunView, readHistory } from "../kernel/run-view.ts";
 import type { Entry } from "../kernel/vocabulary.ts";
 import { type AgentEvent, isHeadEvent, type PayloadOf } from "../log/agent/events.ts";
 import type { FlowEvent } from "../log/flow/events.ts";
@@ -12,34 +12,66 @@ import { describeCommand } from "./roles.ts";
 import { readFailure } from "./tool-output.ts";
 import { agentVocabulary } from "./vocabulary.ts";
 
-/** `isOpen`: nothing says yet what became of it. */
-export type Hazard = Omit<Repeat, "allowed"> & { isOpen: boolean };
-
-type Write = Pick<Hazard, "write" | "reason" | "isOpen"> & { runId?: string };
-
-interface Rerun {
-  store: Store;
-  /** An edit can move a call or change its input, and so its derived key. Idempotent calls then count too. */
-  isEdited: boolean;
+export interface Hazard extends Omit<Repeat, "allowed"> {
+  /** Nothing says yet what became of it. */
+  isOpen: boolean;
+  /** An idempotent call, which counts only after an edit: that can move it or change its input, and so its key. */
+  isIdempotent?: boolean;
 }
 
+type Write = Omit<Hazard, "place" | "consent"> & { runId?: string };
+
 /**
- * The writes that running a stretch of log again would repeat. Each is consented to by its position; those inside a
- * child, at any depth, by the position at which that child was started.
+ * The writes that a fork at `from` would repeat. Each is consented to by its position; those inside a child, at any
+ * depth, by the position at which that child was started; and those of earlier forks by `from`.
  */
-export async function findRepeats(history: readonly AgentEntry[], from: number, rerun: Rerun): Promise<Hazard[]> {
-  const head = history[0]?.event;
-  const inheritedThrough = (head && isHeadEvent(head) && head.payload.forked_from?.through_seq) || 0;
-  const entries = history.slice(from);
-  const completions = completionsIn(entries);
+export async function findRepeats({ id, history, services }: RunView<AgentEvent>, from: number): Promise<Hazard[]> {
   const hazards: Hazard[] = [];
-  for (const { event, position } of entries) {
-    for (const { runId, ...write } of await writesOf(event, completions, rerun, position <= inheritedThrough)) {
-      const place = runId === undefined ? `${position}` : `${position}, in child run ${runId}`;
-      hazards.push({ place, ...write, consent: `${position}` });
+  for (const { position, runId, ...write } of await writesFrom(history, from, services.store)) {
+    const place = runId === undefined ? `${position}` : `${position}, in child run ${runId}`;
+    hazards.push({ place, ...write, consent: `${position}` });
+  }
+  const forks = await forksOf(services.store, id);
+  for (const fork of forks) {
+    const log = await readHistory(services.store, fork, agentVocabulary);
+    for (const { write, reason, isIdempotent } of await writesFrom(log, inheritedThrough(log) + 1, services.store)) {
+      const place = `${from}, in the fork ${fork.id}`;
+      hazards.push({ place, write, reason, consent: `${from}`, isOpen: false, isIdempotent });
     }
+    forks.push(...(await forksOf(services.store, fork.id)));
   }
   return hazards;
+}
+
+/** What the keys of the records that list a run's forks begin with. */
+export function forkRecordPrefix(runId: string): string {
+  return `fork/${JSON.stringify(runId)}/`;
+}
+
+/** Oldest first. */
+export async function forksOf(store: Store, runId: string): Promise<RunRow[]> {
+  const ids = (await store.records(forkRecordPrefix(runId))).map(({ value }) => value);
+  return ids.length === 0 ? [] : store.runs({ ids, oldestFirst: true, limit: ids.length });
+}
+
+function inheritedThrough([head]: readonly AgentEntry[]): number {
+  return (head && isHeadEvent(head.event) && head.event.payload.forked_from?.through_seq) || 0;
+}
+
+async function writesFrom(
+  history: readonly AgentEntry[],
+  from: number,
+  store: Store,
+): Promise<(Write & { position: number })[]> {
+  const entries = history.slice(from);
+  const completions = completionsIn(entries);
+  const writes: (Write & { position: number })[] = [];
+  for (const { event, position } of entries) {
+    for (const write of await writesOf(event, completions, store, position <= inheritedThrough(history))) {
+      writes.push({ ...write, position });
+    }
+  }
+  return writes;
 }
 
 export function toRepeat({ place, write, reason, consent }: Hazard, allowed: boolean): Repeat {
@@ -58,21 +90,21 @@ function completionsIn(entries: readonly AgentEntry[]): Completions {
 async function writesOf(
   event: AgentEvent,
   completions: Completions,
-  rerun: Rerun,
-  isInherited = false,
+  store: Store,
+  isInherited: boolean,
 ): Promise<Write[]> {
   if (event.kind === "ChildStarted" || event.kind === "MapIterationStarted") {
     const runId = event.payload.child_run;
-    const child = await rerun.store.run(runId);
-    if (child) return writesIn(child, rerun);
+    const child = await store.run(runId);
+    if (child) return writesIn(child, store);
     return isInherited ? [{ runId, write: "whatever it wrote", reason: "its log is gone", isOpen: false }] : [];
   }
   if (event.kind !== "ToolCallRequested") return [];
   const { effect, seq, idempotency_key: key } = event.payload;
   const hasDeclaredKey = key?.startsWith(`${event.payload.tool}:`) === true;
   const write = describeCommand(event);
-  if (effect === "idempotent" && rerun.isEdited && !hasDeclaredKey) {
-    return [{ write, reason: "the edit may give it another idempotency key", isOpen: false }];
+  if (effect === "idempotent" && !hasDeclaredKey) {
+    return [{ write, reason: "the edit may give it another idempotency key", isOpen: false, isIdempotent: true }];
   }
   if (effect !== "write") return [];
   const completion = completions.get(seq);
@@ -87,16 +119,14 @@ function describeFate(completion: PayloadOf<"ToolCallCompleted"> | undefined): s
   return failure.not_applied ? "it failed without happening" : "it failed, and may have happened";
 }
 
-async function writesIn(run: RunRow, rerun: Rerun): Promise<Write[]> {
-  const writes: Write[] = [];
-  if (run.vocabulary === agentVocabulary.name) {
-    const history = await readHistory(rerun.store, run, agentVocabulary);
-    const completions = completionsIn(history);
-    for (const { event } of history) for (const write of await writesOf(event, completions, rerun)) writes.push(write);
-  } else {
-    for (const write of await actionsIn(run, rerun.store)) writes.push(write);
-    const children = await rerun.store.runs({ parentId: run.id, oldestFirst: true, limit: Number.MAX_SAFE_INTEGER });
-    for (const child of children) for (const write of await writesIn(child, rerun)) writes.push(write);
+async function writesIn(run: RunRow, store: Store): Promise<Write[]> {
+  const isFlow = run.vocabulary !== agentVocabulary.name;
+  const writes: Write[] = isFlow
+    ? await actionsIn(run, store)
+    : await writesFrom(await readHistory(store, run, agentVocabulary), 1, store);
+  if (isFlow) {
+    const children = await store.runs({ parentId: run.id, oldestFirst: true, limit: Number.MAX_SAFE_INTEGER });
+    for (const child of children) for (const write of await writesIn(child, store)) writes.push(write);
   }
   // An abandoned run's doubt can no longer be settled, so it must not stand in the way for ever.
   return writes.map((write) => ({ runId: run.id, ...write, isOpen: write.isOpen && run.status !== "abandoned" }));

@@ -32,6 +32,7 @@ export function patched(runtime: Runtime, decided: Map<string, boolean>, name: s
     const next = runtime.peek();
     isPatched = next === undefined || (next.kind === "Patched" && next.payload.name === name);
     if (isPatched) mark(runtime, { kind: "Patched", payload: { name } });
+    else runtime.view.met.skippedPatchAt = runtime.recording.nextCommand?.position;
     decided.set(name, isPatched);
   }
   return isPatched;

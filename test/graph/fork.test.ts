@@ -54,6 +54,20 @@ describe("a fork of a graph run", () => {
     expect(charge.inputs).toHaveLength(2);
   });
 
+  it("counts what earlier forks of the run have written, so that a repeated command pays nobody twice", async () => {
+    const flaky = (name) => spy(name, vi.fn(() => 1).mockRejectedValueOnce(new Error("down")));
+    const [charge, mail] = [write("charge"), write("mail")];
+    const nodes = { load: call(flaky("load")), charge: call(charge), report: call(flaky("report")), mail: call(mail) };
+    const { run, engine } = await started(chain("g", nodes));
+    await run.fork({ id: "first" });
+    await engine.run("first").wait();
+    await engine.run("first").fork({ id: "second" });
+    await engine.run("second").result();
+    await expect(run.fork()).rejects.toThrow(/1, in the fork first: write charge.*\n.*in the fork second: write mail/);
+    await engine.run((await run.fork({ acknowledgeWrites: [1] })).runId).result();
+    expect([charge.inputs.length, mail.inputs.length]).toEqual([2, 2]);
+  });
+
   it("is left queued by a process without the graph, and outlives its origin", async () => {
     const { definition, mail } = billing();
     const { engine, open, clock } = await started(definition, [1]);
