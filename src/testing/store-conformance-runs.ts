@@ -91,6 +91,7 @@ export const RUN_CHECKS: Checks = {
       const [run, later] = [await store.own(id), await store.own(`${id} later`)];
       const wrong = [{ epoch: 0 }, { epoch: 2 }, { from: 0 }, { from: 2 }].map((fields) => append(run, fields));
       const good = [append(run, { entries: [entry("1")] }), append(run, { from: 2, entries: [entry("2")] })];
+      for (const alone of [...wrong, append(await store.row(`${id} idle`))]) await store.expect(["fenced"], [alone]);
       await store.expect(
         ["ok", "fenced", "fenced", "fenced", "fenced", "fenced", "ok", "ok", "fenced", ...beside.map(() => "ok")],
         [append(later), ...wrong, append(await store.row(`${id} idle`)), ...good, append(run), ...beside],

@@ -73,6 +73,20 @@ describe.skipIf(lacksPostgres())("opening a PostgreSQL store", () => {
     await pool.end();
   });
 
+  test("every kind of commit is synced, on a connection that is set not to", async () => {
+    const { url, schema } = unusedSchema();
+    const engine = await opened({ store: `${url}&options=-csynchronous_commit%3Doff` });
+    await sql(`CREATE TABLE ${schema}.seen (setting text);
+      CREATE FUNCTION ${schema}.see() RETURNS trigger LANGUAGE plpgsql
+        AS $$ BEGIN INSERT INTO ${schema}.seen VALUES (current_setting('synchronous_commit')); RETURN NULL; END $$;
+      CREATE CONSTRAINT TRIGGER see AFTER INSERT ON ${schema}.entries INITIALLY DEFERRED
+        FOR EACH ROW EXECUTE FUNCTION ${schema}.see()`);
+    const run = async () => (await engine.start(nap, "hello")).result();
+    await run();
+    await Promise.all([run(), run()]);
+    expect(await sql(`SELECT DISTINCT setting FROM ${schema}.seen`)).toEqual([{ setting: "on" }]);
+  });
+
   test("a worker whose clock is years ahead leaves a live lease alone", async () => {
     const { url } = newPostgresStore();
     const [entered, finish] = [gate(), gate()];

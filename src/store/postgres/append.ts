@@ -17,20 +17,50 @@ function isPlainAppend(change: Change): change is Append {
   return !(change.create?.length || change.send?.length || change.records?.length || change.blobs?.length);
 }
 
+/** One step of a run that is alone in its batch, by the number of entries. It costs half of what the function does. */
+const LONE_STEP = new Map(
+  [1, 2, 3, 4].map((count) => {
+    const rows = Array.from({ length: count }, (_, at) => `(${at}, $${5 + 2 * at}::text, $${6 + 2 * at}::text)`);
+    const sql = `WITH advanced AS (
+        UPDATE keelson.runs SET length = $3 + ${count}, head = $${3 + 2 * count}, updated_at = $4
+        WHERE serial = $1 AND epoch = $2 AND length = $3 AND coalesce(owner, '') <> '' RETURNING serial
+      ), logged AS (
+        INSERT INTO keelson.entries SELECT serial, $3 + place, decode(hash, 'hex'), text
+        FROM advanced, (VALUES ${rows}) AS e (place, hash, text)
+      )
+      SELECT CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END
+      FROM advanced`;
+    return [count, sql];
+  }),
+);
+
+const receipt = (isStored: boolean): Receipt => (isStored ? { ok: true } : { ok: false, refusal: "fenced" });
+
 /** The hot path: one prepared statement, which is its own transaction. */
 export async function appendAll(database: Database, changes: Append[]): Promise<Receipt[]> {
+  const lone = changes.length === 1 ? changes[0] : undefined;
+  const sql = lone && !hasNote(lone) && LONE_STEP.get(lone.entries.length);
+  if (lone && sql) {
+    const entries = lone.entries.flatMap(({ hash, text }) => [hash, text]);
+    const rows = await database.prepared(sql, lone.serial, lone.epoch, lone.from, lone.atMs, ...entries);
+    return [receipt(rows.length > 0)];
+  }
   // Every transaction locks runs in the order of their serials, so that no two wait for each other.
   const sorted = changes.toSorted((a, b) => a.serial - b.serial);
   const size = Math.max(APPENDS_PER_PART, Math.ceil(sorted.length / MOST_PARTS));
   const parts: Promise<number[]>[] = [];
   for (let at = 0; at < sorted.length; at += size) parts.push(appendPart(database, sorted.slice(at, at + size)));
   const stored = new Set((await Promise.all(parts)).flat());
-  return changes.map(({ serial }) => (stored.has(serial) ? { ok: true } : { ok: false, refusal: "fenced" }));
+  return changes.map(({ serial }) => receipt(stored.has(serial)));
+}
+
+function hasNote({ summary, consume }: Append): boolean {
+  return Boolean(summary || consume?.length);
 }
 
 async function appendPart(database: Database, appends: Append[]): Promise<number[]> {
   const notes = appends
-    .filter(({ summary, consume }) => summary || consume?.length)
+    .filter(hasNote)
     .map(({ serial, summary, consume }) => ({ run: serial, summary: summary && summaryColumns(summary), consume }));
   const [answer] = await database.prepared<{ stored: string }>(
     "SELECT keelson.append($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11) AS stored",

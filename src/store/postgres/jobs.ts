@@ -3,7 +3,7 @@ import type { Clock, JobInsert, PgBoss } from "pg-boss";
 import type { RunRow } from "../rows.ts";
 import type { Database, Session } from "./database.ts";
 import type { Draft } from "./draft.ts";
-import { explain } from "./faults.ts";
+import { explain, lostRace } from "./faults.ts";
 import { needsMigration } from "./migrations.ts";
 
 /** A run's id or a schedule's key, as JSON text: a job's data is jsonb, which cannot hold every string. */
@@ -97,7 +97,7 @@ export class Jobs {
   }
 
   /** Starts pg-boss and creates the queues. Not for use inside a transaction: it takes a connection of its own. */
-  async prepare(queues: string[]): Promise<void> {
+  async prepare(queues: string[], attemptsLeft = 3): Promise<void> {
     try {
       await this.boss.start();
       for (const queue of queues) {
@@ -106,6 +106,9 @@ export class Jobs {
         this.known.add(queue);
       }
     } catch (error) {
+      // Of two processes that install pg-boss together, one can collide with the other's new schema.
+      if (attemptsLeft > 1 && lostRace(explain(error, this.database.label)))
+        return this.prepare(queues, attemptsLeft - 1);
       throw /^pg-boss (is not installed|database requires)/.test((error as Error).message)
         ? needsMigration(this.database.label)
         : explain(error, this.database.label);

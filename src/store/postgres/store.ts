@@ -112,12 +112,13 @@ export class PostgresStore implements Store {
     return this.findDecisions(runId);
   }
 
-  mailed(owner: string): Promise<string[]> {
-    return this.column(
-      `SELECT id AS value FROM keelson.runs
-       WHERE owner = $1 AND EXISTS (SELECT FROM keelson.mail WHERE run = serial AND pending)`,
+  async mailed(owner: string): Promise<string[]> {
+    // Prepared, because every notification leads here and planning would be most of the cost.
+    const runs = await this.database.prepared<{ id: string }>(
+      "SELECT id FROM keelson.runs WHERE owner = $1 AND EXISTS (SELECT FROM keelson.mail WHERE run = serial AND pending)",
       owner,
     );
+    return runs.map((run) => run.id);
   }
 
   blob(hash: string): Promise<Uint8Array | undefined> {
