@@ -27,16 +27,8 @@ export async function findMovableRun(kernel: Kernel, runId: string): Promise<Run
   const run = await findRun(kernel, runId);
   refuseImported(run);
   if (kernel.whenGone(runId) || !isOrphan(run)) return run;
-  await tidy(kernel, run);
+  await kernel.tidy(run);
   return findRun(kernel, runId);
-}
-
-/** Owns a run just long enough to bring its row up to date. False, with nothing done, if it has a live owner. */
-export async function tidy(kernel: Kernel, run: RunRow, reopen = false): Promise<boolean> {
-  const replacing = run.owner !== null && isProvablyDead(run.owner) ? run.owner : undefined;
-  if (await kernel.take(run, { replacing, reopen }, { tidy: true })) return false;
-  await kernel.whenGone(run.id);
-  return true;
 }
 
 export function refuseImported({ id, route }: RunRow): void {

@@ -6,7 +6,7 @@ import { KeelsonError } from "../log/errors.ts";
 import { toWire } from "../log/value-codec.ts";
 import { hasEnded, type RunRow } from "../store/rows.ts";
 import { settleClaim } from "./abandoned-claims.ts";
-import { findMovableRun, findRun, runEnded, tidy } from "./find-run.ts";
+import { findMovableRun, findRun, runEnded } from "./find-run.ts";
 
 // What people and other processes tell a run. All of it is mail, so none of it needs the run's definition.
 
@@ -49,7 +49,7 @@ export async function cancel(kernel: Kernel, runId: string, by: { reason?: strin
   const before = await findMovableRun(kernel, runId);
   const sent = await post(kernel, before, message);
   // It must not have to wait for its turn in a queue only to end.
-  if (sent === "sent" && before.queue !== null && before.epoch === 0 && before.length === 1) await tidy(kernel, before);
+  if (sent === "sent" && before.queue !== null && before.epoch === 0 && before.length === 1) await kernel.tidy(before);
   if (sent !== "ended") return;
   const run = await findRun(kernel, runId);
   if (run.status !== "cancelled") throw runEnded(run, "There is nothing left to cancel.");
@@ -74,7 +74,7 @@ export async function abandon(kernel: Kernel, runId: string, reason: string | un
     const run = await findMovableRun(kernel, runId);
     if (run.status === "abandoned") return;
     if (hasEnded(run.status)) throw runEnded(run, "There is nothing left to abandon.");
-    if (run.owner === null && (await tidy(kernel, run))) continue;
+    if (run.owner === null && (await kernel.tidy(run))) continue;
     // An owner that stalls announces nothing, so this goes by the real clock.
     await (kernel.whenGone(runId) ?? new Promise((resolve) => setTimeout(resolve, 20)));
   }

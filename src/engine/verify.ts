@@ -5,7 +5,7 @@ import { describeError, isKeelsonError } from "../log/errors.ts";
 import { readBlob } from "../store/large-values.ts";
 import { hasEnded, type RunRow } from "../store/rows.ts";
 import type { Store } from "../store/store.ts";
-import { IMPORTED, tidy } from "./find-run.ts";
+import { IMPORTED } from "./find-run.ts";
 import { eachRun } from "./tree.ts";
 import { refold } from "./vocabularies.ts";
 
@@ -24,7 +24,7 @@ export async function verifyStore(kernel: Kernel, repair: boolean): Promise<Veri
     const problem = await findProblem(kernel.store, run);
     if (problem === undefined) continue;
     const mayRepair = repair && problem.code === "stale_summary";
-    if (mayRepair) await tidy(kernel, run, true);
+    if (mayRepair) await kernel.tidy(run, true);
     report.problems.push({ runId: run.id, ...problem, ...(mayRepair && { repaired: true }) });
   }
   return report;

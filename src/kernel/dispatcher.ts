@@ -14,7 +14,7 @@ export interface DispatchHost {
   /** Acquires the run and starts to drive it. */
   take(run: RunRow, terms: Terms): Promise<Refusal | undefined>;
   /** Takes an orphan from its owner and gives it straight back. */
-  requeue(run: RunRow, replacing: string | undefined): Promise<unknown>;
+  tidy(run: RunRow): Promise<unknown>;
   /** Resolves once the run has left this process. Undefined when it is not here. */
   whenGone(runId: string): Promise<void> | undefined;
   report(error: unknown): void;
@@ -133,7 +133,7 @@ export class Dispatcher implements Omit<Worker, "tick"> {
 
   /** An orphan still counts against its queue, so those that no longer fit in it must get back in line. */
   private async adopt(run: RunRow, replacing: string | undefined): Promise<void> {
-    if ((await this.admit(run, replacing)) === "full" && run.queue !== null) await this.host.requeue(run, replacing);
+    if ((await this.admit(run, replacing)) === "full" && run.queue !== null) await this.host.tidy(run);
   }
 
   private async takeDue(queue: string | null, nowMs: number, startedOnly = false): Promise<void> {

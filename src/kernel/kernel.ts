@@ -11,7 +11,7 @@ import { Feed } from "./feed.ts";
 import { Leases } from "./leases.ts";
 import { Lookout } from "./lookout.ts";
 import { OwnedRun } from "./owned-run.ts";
-import { newOwner } from "./owner.ts";
+import { isProvablyDead, newOwner } from "./owner.ts";
 import type { Queue } from "./queues.ts";
 import type { RandomSource } from "./random.ts";
 import { blockFor, blockUnreadable, findDefinition, missingDefinition, noteTakeover, Trials } from "./recovery.ts";
@@ -114,8 +114,7 @@ export class Kernel implements Services {
       queues: options.queues,
       roots: this.roots,
       take: async (run, terms) => (this.reserved.has(run.id) ? "full" : this.take(run, terms)),
-      requeue: (run, replacing) =>
-        this.take(run, { replacing }, { tidy: true }).then((no) => no ?? this.whenGone(run.id)),
+      tidy: (run) => this.tidy(run),
       whenGone: (runId) => this.whenGone(runId),
       report: options.report,
     });
@@ -190,6 +189,14 @@ export class Kernel implements Services {
     }
     const lease = { owner: this.owner, leaseMs: this.leaseMs };
     return this.own(run, { type: "acquire", runId: run.id, lease, ...terms }, purpose);
+  }
+
+  /** Owns a run just long enough to bring its row up to date. False, with nothing done, if it has a live owner. */
+  async tidy(run: RunRow, reopen = false): Promise<boolean> {
+    const replacing = run.owner !== null && isProvablyDead(run.owner) ? run.owner : undefined;
+    if (await this.take(run, { replacing, reopen }, { tidy: true })) return false;
+    await this.whenGone(run.id);
+    return true;
   }
 
   announce(change: Change, receipt: Receipt): void {
