@@ -1,7 +1,8 @@
 import { readdirSync } from "node:fs";
-import { buildReport, loadFlow } from "keelson/flow";
+import { loadFlow } from "keelson/flow";
 import { decodeFlowEvent } from "keelson/log";
 import { describe, expect, it } from "vitest";
+import { buildReport } from "../src/flow/report/build.ts";
 import { openEngine } from "../test/support/engine.ts";
 import { testProvider } from "../test/support/test-provider.ts";
 import { dataPath } from "./data.ts";

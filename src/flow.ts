@@ -1,15 +1,7 @@
-export { type Rejudgment, rejudge } from "./flow/align/rejudge.ts";
 export { type CompiledFlow, type CompileOptions, compileFlow } from "./flow/compile/compile.ts";
 export type { Diagnostic } from "./flow/compile/diagnostics.ts";
 export type { ActionRequest, Provider, ProviderSession, SessionRequest } from "./flow/provider.ts";
-export { buildReport } from "./flow/report/build.ts";
-export { reportHtml } from "./flow/report/html.ts";
-export { reportJUnit } from "./flow/report/junit.ts";
-export { locateSteps } from "./flow/report/locate.ts";
-export type { FlowReport, StepReport } from "./flow/report/model.ts";
-export { reportText } from "./flow/report/text.ts";
 export { type FlowDefinition, type FlowOptions, flow, loadFlow } from "./flow/run/flow.ts";
-export { storedFlow } from "./flow/run/stored.ts";
 export type { FlowResult } from "./flow/run/vocabulary.ts";
 export type { UiNode, UiTree } from "./flow/verify/tree.ts";
 export { browser } from "./providers/browser/browser.ts";

@@ -17,6 +17,8 @@ export interface Provider {
   readonly manifest: ProviderManifest;
   /** Actions that the runner starts as child runs, with the step's arguments as input, instead of calling `execute`. */
   readonly children?: Readonly<Record<string, { readonly name: string }>>;
+  /** Whether such a call can change things, so that the compiler refuses it as readonly. It may throw if unsure. */
+  mutates?(actionName: string, args: JsonObject): boolean;
   /** One session for each segment of a run. All or nothing: when it rejects, nothing is left open. */
   openSession(request: SessionRequest): Promise<ProviderSession>;
 }

@@ -39,7 +39,7 @@ export function tools(settings: ToolsSettings = {}): Provider {
     name: "tools",
     actions: {
       ...toActions(own.filter((tool) => !needsRun(tool))),
-      ...Object.fromEntries(children.map((child) => [child.name, declareChild(child)])),
+      ...Object.fromEntries(children.map((child) => [child.name, declareChild(child, own)])),
     },
     open: () => connect(servers),
     discover(connections) {
@@ -118,10 +118,11 @@ function toChild(tool: Tool): Definition {
 }
 
 /** The runner starts a child itself. Its schema is attested so that a wrong argument does not compile. */
-function declareChild({ name, driver }: Definition): Action<Servers> {
+function declareChild({ name, driver }: Definition, own: readonly Tool[]): Action<Servers> {
   const schema = driver.inputSchema?.();
   return {
     inputSchema: isJsonObject(schema) && Object.keys(schema).length > 0 ? schema : undefined,
+    mutates: own.some((tool) => tool.name === name && tool.effect !== "read"),
     execute: () => assert(false, `${name} is a child run`),
   };
 }

@@ -22,14 +22,15 @@ export type YamlFault = { kind: "syntax" | "unsupported" | "limit"; reason: stri
 
 type Range = { start: number; end: number };
 /** What a value comes to with its aliases written out. */
+type Sizes = Pick<typeof YAML_LIMITS, "bytes" | "nodes">;
 type Weight = { nodes: number; characters: number; height: number };
 type Node = Range & { value: Json; weight: Weight; children?: Map<string, { key?: Range; node: Node }> };
 
 const require = createRequire(import.meta.url);
 
 /** Reads YAML that holds JSON data. Aliases work; tags, merge keys and repeated keys throw `invalid_yaml`. */
-export function parseYaml(text: string, file: string): YamlFile {
-  const reader = new Reader(text, file);
+export function parseYaml(text: string, file: string, limits: Partial<Sizes> = {}): YamlFile {
+  const reader = new Reader(text, file, { ...YAML_LIMITS, ...limits });
   const root = reader.document();
   return { value: root.value, spanOf: (path, part) => reader.span(rangeOf(root, path, part)) };
 }
@@ -48,6 +49,7 @@ class Reader {
   readonly #yaml: typeof import("js-yaml") = require("js-yaml");
   readonly #text: string;
   readonly #file: string;
+  readonly #limits: Sizes;
   readonly #lineStarts: number[];
   readonly #anchors = new Map<string, Node>();
   readonly #total = { nodes: 0, characters: 0 };
@@ -56,12 +58,13 @@ class Reader {
   /** Where the last thing read ends. An empty value has no place of its own. */
   #offset = 0;
 
-  constructor(text: string, file: string) {
+  constructor(text: string, file: string, limits: Sizes) {
+    this.#limits = limits;
     this.#text = text;
     this.#file = file;
     this.#lineStarts = [0];
-    if (Buffer.byteLength(text) > YAML_LIMITS.bytes)
-      this.#refuse("limit", 0, "The file is larger than 1 MiB.", "Split it.");
+    if (Buffer.byteLength(text) > limits.bytes)
+      this.#refuse("limit", 0, `The file is larger than ${limits.bytes / 2 ** 20} MiB.`, "Split it.");
     for (const { index, 0: ending } of text.matchAll(/\r\n?|\n/g)) this.#lineStarts.push(index + ending.length);
   }
 
@@ -216,9 +219,12 @@ class Reader {
     this.#offset = offset;
     this.#total.nodes += nodes;
     this.#total.characters += characters;
-    if (this.#total.nodes <= YAML_LIMITS.nodes && this.#total.characters <= YAML_LIMITS.expandedCharacters) return;
+    const most = this.#limits.nodes;
+    if (this.#total.nodes <= most && this.#total.characters <= YAML_LIMITS.expandedCharacters) return;
     const excess =
-      this.#total.nodes > YAML_LIMITS.nodes ? "has more than 65,536 keys and values" : "is larger than 8 MiB";
+      this.#total.nodes > most
+        ? `has more than ${most.toLocaleString("en-US")} keys and values`
+        : "is larger than 8 MiB";
     this.#refuse(
       "limit",
       offset,

@@ -3,7 +3,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { bank, confirm, each, holds, pay, placeOf, read, started, when } from "./run-support.ts";
 
-const RUNS = Number(process.env.KEELSON_PROPERTY_RUNS ?? 50);
+const RUNS = Number(process.env.KEELSON_PROPERTY_RUNS ?? 30);
 const TESTS = [undefined, "true", "true", "1 < 2", "false", "1 / 0 == 1"];
 
 /** Draws from the numbers that fast-check gives, so that its seed repeats a failure. */

@@ -1,5 +1,7 @@
-import { compileFlow, rejudge, storedFlow } from "keelson/flow";
+import { compileFlow } from "keelson/flow";
 import { describe, expect, test } from "vitest";
+import { rejudge } from "../../src/flow/align/rejudge.ts";
+import { storedFlow } from "../../src/flow/run/stored.ts";
 import { failed, node } from "../support/test-provider.ts";
 import { bank, confirm, each, holds, listParam, pay, ran, read, sees, when, x } from "./run-support.ts";
 

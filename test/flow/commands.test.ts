@@ -1,6 +1,6 @@
 import { createRequire } from "node:module";
 import { describe, expect, it } from "vitest";
-import { workspace } from "../cli/support.ts";
+import { quickWorkspace } from "../cli/support.ts";
 import { serve } from "../providers/support.ts";
 
 const FILE_SERVER = createRequire(import.meta.url).resolve("@modelcontextprotocol/server-filesystem/dist/index.js");
@@ -19,7 +19,7 @@ const SEND = flowOf("mail", ["{ id: send, invoke: { action: send, args: { to: an
 
 describe("keelson run with a flow", () => {
   it("reaches a host once it is allowed, and keeps that and the params for a resume without the file", async () => {
-    const sh = workspace();
+    const sh = quickWorkspace();
     const server = await serve((_, response) => response.end("up"));
     const params = "params: { zip: { schema: { type: string } }, n: { schema: { type: number } } }";
     const ping = `{ id: ping, invoke: { action: http.request, args: { method: GET, url: "${server.url}", query: { zip: "\${{ params.zip }}", n: "\${{ params.n + 1 }}" } } }, effect: readonly, expect: [{ expr: "\${{ steps.ping.output.body == 'up' }}" }] }`;
@@ -37,7 +37,7 @@ describe("keelson run with a flow", () => {
   });
 
   it("takes programs, tools and MCP servers from a settings module, with paths from its folder", async () => {
-    const sh = workspace();
+    const sh = quickWorkspace();
     sh.write("ops/notes/keep", "");
     sh.write(
       "ops/settings.ts",
@@ -58,7 +58,7 @@ describe("keelson run with a flow", () => {
   });
 
   it("names a mistyped setting", async () => {
-    const sh = workspace();
+    const sh = quickWorkspace();
     sh.write("keelson.config.js", 'export default { providers: { browser: { allowHost: ["a.test"] } } };');
     const { code, stderr } = await sh.keelson("run", sh.write("a.flow.yaml", flowOf("http", [ASK])));
     expect([code, stderr]).toEqual([1, expect.stringContaining('Did you mean "allowHosts"?')]);
@@ -67,13 +67,13 @@ describe("keelson run with a flow", () => {
 
 describe("keelson lock and compile", () => {
   it("refuse a target that has drifted, and show how", async () => {
-    const sh = workspace();
+    const sh = quickWorkspace();
     const args = [sh.write("a.flow.yaml", SEND), "--provider", sh.write("mail.ts", mailer())];
     expect((await sh.keelson("lock", ...args)).code).toBe(0);
     expect((await sh.keelson("compile", ...args, "--out", "out/a.ir.json")).code).toBe(0);
     expect((await sh.keelson("run", "out/a.ir.json", ...args.slice(1))).code).toBe(0);
 
-    sh.write("mail.ts", mailer("number"));
+    args[2] = sh.write("later.ts", mailer("number"));
     const difference = 'send: inputSchema.properties.to.type was "string", is "number"';
     const refused = await sh.keelson("run", ...args);
     expect([refused.code, refused.stdout + refused.stderr]).toEqual([70, expect.stringContaining(difference)]);
@@ -83,7 +83,7 @@ describe("keelson lock and compile", () => {
   });
 
   it("lock an agent's MCP tools", async () => {
-    const sh = workspace();
+    const sh = quickWorkspace();
     const server = `[[mcp_servers]]\ncommand = ${JSON.stringify(process.execPath)}\nargs = ${JSON.stringify([FILE_SERVER, "."])}`;
     const { json } = await sh.keelson("lock", sh.write("agent.toml", `model = "m"\n${server}\n`), "--json");
     expect(JSON.parse(sh.read(json.path)).mcp_servers[0].map(({ name }) => name)).toContain("write_file");
@@ -92,7 +92,7 @@ describe("keelson lock and compile", () => {
 
 describe("keelson conformance", () => {
   it("passes a sound provider and fails one that sends twice", async () => {
-    const sh = workspace();
+    const sh = quickWorkspace();
     expect((await sh.keelson("conformance", "--provider", sh.write("good.ts", mailer()))).code).toBe(0);
     const twice = sh.write("twice.ts", mailer("string", "(args) => sent.push(args, args)"));
     const { code, stdout } = await sh.keelson("conformance", "--provider", twice);

@@ -1,4 +1,4 @@
-import { compileFlow } from "keelson/flow";
+import { browser, compileFlow, http } from "keelson/flow";
 import { describe, expect, it } from "vitest";
 import { compile, flowOf, folderOf, rejection, shop } from "./compile-support.ts";
 
@@ -142,6 +142,28 @@ demo.flow.yaml:5:23: error RF4002: No action "shop.ordr" is offered by test.
     const error = await rejection(compile(flowOf(steps, PARAMS + rest)));
     expect(error.details.diagnostics.map((diagnostic) => diagnostic.code)).toEqual([code]);
     expect(error.message).toContain(text);
+  });
+
+  it("refuse a call that can change things as readonly, unless an expression decides that", async () => {
+    const request = (method) =>
+      compile(
+        flowOf([
+          `{ id: a, invoke: { action: http.request, args: { method: "${method}", url: "\${{ env.runId }}" } }, effect: readonly }`,
+        ]).replace("provider: test", "provider: http"),
+        { providers: [http()] },
+      );
+    expect((await rejection(request("POST"))).details.diagnostics).toMatchObject([{ code: "RF4007" }]);
+    for (const method of ["GET", "${{ env.deviceId }}"]) expect((await request(method)).warnings).toEqual([]);
+  });
+
+  it("warn of a selector that is absent from every page", async () => {
+    const step = '{ id: a, expect: [{ element: { role: alrt, css: "p[[" }, state: absent }] }';
+    const source = flowOf([step]).replace("provider: test", "provider: browser");
+    const { warnings } = await compile(source, { providers: [browser()], offline: true });
+    expect(warnings.filter(({ code }) => code === "RF3006")).toMatchObject([
+      { candidates: ["alert"] },
+      { message: expect.stringContaining("css") },
+    ]);
   });
 
   it("name an unknown provider and an action that two providers share", async () => {

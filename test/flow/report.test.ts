@@ -1,5 +1,10 @@
-import { buildReport, flow, locateSteps, reportHtml, reportJUnit, reportText } from "keelson/flow";
+import { flow } from "keelson/flow";
 import { describe, expect, it } from "vitest";
+import { buildReport } from "../../src/flow/report/build.ts";
+import { reportHtml } from "../../src/flow/report/html.ts";
+import { reportJUnit } from "../../src/flow/report/junit.ts";
+import { locateSteps } from "../../src/flow/report/locate.ts";
+import { reportText } from "../../src/flow/report/text.ts";
 import { chromiumPath } from "../support/chromium.ts";
 import { openEngine } from "../support/engine.ts";
 import { node, testProvider } from "../support/test-provider.ts";

@@ -182,6 +182,28 @@ describe("handlers", () => {
     expect([state.verdict, (await payloads("callFramePushed")).length]).toEqual(["pass", 2]);
   });
 
+  test("a retried call asks before a write in it that may have applied", async () => {
+    const error = { code: "broke", message: "broke", retryable: false, details: { mayHaveApplied: true } };
+    const provider = bank({ actions: { pay: () => ({ outcome: "failed", error }) } });
+    const retry = { retry: { max_attempts: 1, backoff_ms: 0, retry_on: ["action_failed_retryable"] }, max_triggers: 1 };
+    const run = await ran([{ id: "c", call: "./inner.flow.yaml", on_fail: retry }], {
+      provider,
+      callees: { inner: [pay("p")] },
+    });
+    expect([run.state.requests[0]?.reason, provider.count("pay")]).toEqual([expect.stringContaining("may have"), 1]);
+    await run.answer({ decision: "proceed" });
+    const [first, second] = provider.calls;
+    expect(second.idempotencyKey).toBe(first.idempotencyKey);
+  });
+
+  test("a callee whose output is missing because nobody answered is unknown, not failed", async () => {
+    const outputs = { said: { schema: {}, from: x("steps.ok.output") } };
+    const callees = { inner: { outputs, steps: [confirm("ok")] } };
+    const run = await ran([{ id: "c", call: "./inner.flow.yaml" }], { callees });
+    await run.clock.advance("2m");
+    expect((await run.rest()).verdict).toBe("unknown");
+  });
+
   test("drift with no handler blocks the run until the world is put right", async () => {
     const run = await ran([pay("a", {}, { preflight: [sees("Saved")] })]);
     expect(run.state).toMatchObject({ status: "blocked", reason: expect.stringMatching(/^drifted: /) });
@@ -210,11 +232,23 @@ describe("supervision", () => {
     expect((await run.payloads("actionIntent")).length).toBe(1);
     expect((await run.answer({ decision: "suspend" })).requests[0].id).toBe(id);
     expect((await run.resume()).requests[0].id).toBe(id);
-    expect([(await run.answer({ decision: "proceed" })).status, run.provider.count("pay")]).toEqual(["completed", 2]);
+    await run.restart([run.definition], { recover: "started" });
+    const resumed = await run.resume({ answer: { request: id, value: { decision: "proceed" } } });
+    expect([resumed.status, run.provider.count("pay")]).toEqual(["completed", 2]);
     const policies = (await run.log()).flatMap(({ payload }) =>
       "supervisePolicy" in payload ? [payload.supervisePolicy] : [],
     );
     expect(policies).toEqual(["mutating", null]);
+  });
+
+  test("an answer alone carries it on, past a question and a restart too", async () => {
+    const run = await ran([pay("a"), confirm("ok"), pay("b")], { start: { supervise: "mutating" } });
+    expect((await run.answer({ decision: "proceed" })).requests).toMatchObject([
+      { kind: "question", details: { supervise: "mutating" } },
+    ]);
+    await run.restart();
+    expect((await run.answer({ decision: "go" })).requests).toMatchObject([{ kind: "approval" }]);
+    expect(run.provider.count("pay")).toBe(1);
   });
 
   test("a resume that asks for it gates the next mutation, and abort bypasses handlers", async () => {
@@ -256,9 +290,12 @@ describe("breakpoints and stops", () => {
     expect([(await run.resume({ stopAt: "all[0]/p" })).status, run.provider.count()]).toEqual(["completed", 3]);
   });
 
-  test("a misspelt breakpoint sends nothing", async () => {
-    const { state, provider } = await ran([pay("refund")], { start: { stopAt: "refnd" } });
-    expect([state.blocked.hint, provider.count()]).toEqual(["Did you mean refund?", 0]);
+  test("a misspelt breakpoint is refused before a run is stored", async () => {
+    const { engine, definition } = await ran([read("refund")]);
+    await expect(engine.start(definition, {}, { id: "r", stopAt: "refnd" })).rejects.toMatchObject({
+      hint: "Did you mean refund?",
+    });
+    await expect(engine.run("r").state()).rejects.toMatchObject({ code: "unknown_run" });
   });
 
   test("a stop takes effect at the next step", async () => {

@@ -1,8 +1,9 @@
 import { createHash } from "node:crypto";
-import { flow, storedFlow } from "keelson/flow";
+import { flow } from "keelson/flow";
 import { formatRunPath } from "keelson/log";
 import { scriptedModel } from "keelson/testing";
 import { describe, expect, test } from "vitest";
+import { storedFlow } from "../../src/flow/run/stored.ts";
 import { cancelled, failed, node, timedOut } from "../support/test-provider.ts";
 import { act, bank, confirm, each, holds, listParam, pay, ran, read, sees, when, x } from "./run-support.ts";
 

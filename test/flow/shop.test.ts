@@ -1,7 +1,8 @@
 import { readFileSync } from "node:fs";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { PASSWORD, startShop } from "../../examples/shop/shop.ts";
-import { workspace } from "../cli/support.ts";
+import { quickWorkspace } from "../cli/support.ts";
+import { shareChromium } from "../providers/one-chromium.ts";
 import { chromiumPath } from "../support/chromium.ts";
 
 const example = (name) => readFileSync(new URL(`../../examples/shop/${name}`, import.meta.url), "utf8");
@@ -15,18 +16,20 @@ function edit(text, from, to) {
 }
 
 async function openShop({ order = ORDER, addItem = ADD_ITEM, ...options } = {}) {
-  const sh = workspace({ KEELSON_SECRET_SHOP_PASSWORD: PASSWORD });
+  const sh = quickWorkspace({ KEELSON_SECRET_SHOP_PASSWORD: PASSWORD });
   const shop = await startShop(options);
   onTestFinished(async () => void (await shop.close()));
   sh.write("order.flow.yaml", order);
   sh.write("add-item.flow.yaml", addItem);
   const target = ["--param", `shop=${shop.url}`, "--allow-host", new URL(shop.url).host];
+  const command = ["run", "order.flow.yaml", "--id", "r", ...target];
   const report = async () => (await sh.keelson("report", "r", "--json")).json;
   return {
     sh,
     shop,
     report,
-    start: (...more) => sh.start("run", "order.flow.yaml", "--id", "r", ...target, ...more),
+    start: () => sh.start(...command),
+    run: (...more) => sh.keelson(...command, ...more),
     step: async (id) => (await sh.keelson("locate", "r", id, "--json")).json.steps[0],
     log: async () => (await sh.keelson("export", "r")).stdout.trim().split("\n").map(JSON.parse),
   };
@@ -35,6 +38,8 @@ async function openShop({ order = ORDER, addItem = ADD_ITEM, ...options } = {}) 
 const ONE_ITEM = ["--param", 'items=["tea"]'];
 
 describe.skipIf(!chromiumPath)("the shop in Chromium", { timeout: 180_000 }, () => {
+  shareChromium();
+
   it("holds one order after a kill right behind the click", async () => {
     let running: ReturnType<typeof start>;
     const { sh, shop, start, report } = await openShop({
@@ -48,11 +53,12 @@ describe.skipIf(!chromiumPath)("the shop in Chromium", { timeout: 180_000 }, () 
     expect(shop.orders).toEqual([{ id: 1, reference: "r", user: "clerk", items: ["tea", "mug", "pot"] }]);
     expect(await report()).toMatchObject({ result: "pass", segments: 3, outputs: { order: shop.orders[0] } });
     for (const file of ["keelson.db", "keelson.db-wal"]) expect(sh.read(file)).not.toContain(PASSWORD);
+    expect((await sh.keelson("export", "r")).stdout).not.toContain(PASSWORD);
   });
 
   it("fails on a broken page, with its screenshot", async () => {
-    const { sh, shop, start } = await openShop({ broken: true });
-    expect((await start(...ONE_ITEM).done).code).toBe(1);
+    const { sh, shop, run } = await openShop({ broken: true });
+    expect((await run("--param", "items=[]")).code).toBe(1);
     expect(shop.orders).toEqual([]);
 
     const { steps, saved } = (await sh.keelson("locate", "r", "open_checkout", "--save", "seen", "--json")).json;
@@ -63,12 +69,12 @@ describe.skipIf(!chromiumPath)("the shop in Chromium", { timeout: 180_000 }, () 
   });
 
   it("ends unknown, though the order went through, when the evidence is lost", async () => {
-    const { sh, shop, start, report } = await openShop();
+    const { sh, shop, run, report } = await openShop();
     const lossy = `import { browser } from "keelson/flow";
       const real = browser({ allowHosts: ["127.0.0.1"] });
       const fetchEvidence = () => Promise.reject(new Error("disk full"));
       export default { ...real, openSession: async (request) => ({ ...(await real.openSession(request)), fetchEvidence }) };`;
-    await start("--param", "items=[]", "--provider", sh.write("lossy.js", lossy)).done;
+    await run("--param", "items=[]", "--provider", sh.write("lossy.js", lossy));
     expect((await sh.keelson("resume", "r", ...ACCEPT)).code).toBe(2);
     const placing = (await report()).steps.find(({ stepId }) => stepId === "place_order");
     expect(placing).toMatchObject({
@@ -79,8 +85,8 @@ describe.skipIf(!chromiumPath)("the shop in Chromium", { timeout: 180_000 }, () 
   });
 
   it("passes a step whose assertion is corrected without touching the shop, and repeats a click only when named", async () => {
-    const { sh, shop, start, step, log } = await openShop({ order: edit(ORDER, "value: placed", "value: shipped") });
-    expect((await start(...ONE_ITEM).done).code).toBe(1);
+    const { sh, shop, run, step, log } = await openShop({ order: edit(ORDER, "value: placed", "value: shipped") });
+    expect((await run(...ONE_ITEM)).code).toBe(1);
     const before = await log();
     sh.write("order.flow.yaml", ORDER);
 
@@ -103,15 +109,15 @@ describe.skipIf(!chromiumPath)("the shop in Chromium", { timeout: 180_000 }, () 
     const consent = (refused.stdout + refused.stderr).match(/--allow-mutating-reexec \S+/g);
     expect(consent).toEqual([expect.stringContaining("add_item"), expect.stringContaining("place_order")]);
     expect([await log(), shop.requests.length]).toEqual([corrected, requests]);
-    await sh.shell(`keelson resume r order.flow.yaml ${consent.join(" ")} --stop-at open_checkout`);
+    await sh.paste(`keelson resume r order.flow.yaml ${consent.join(" ")} --stop-at open_checkout`);
     expect(shop.requests.slice(requests).filter((line) => line.startsWith("POST"))).toEqual(["POST /items/mug"]);
   });
 
   it("keeps the inputs of a call that is repaired half way", async () => {
-    const { sh, shop, start, log } = await openShop({
+    const { sh, shop, run, log } = await openShop({
       addItem: edit(ADD_ITEM, "name: Add to cart }, state", "name: Buy }, state"),
     });
-    expect((await start("--param", 'items=["pot","tea"]').done).code).toBe(3);
+    expect((await run("--param", 'items=["pot","tea"]')).code).toBe(3);
 
     sh.write("add-item.flow.yaml", ADD_ITEM);
     expect((await sh.keelson("resume", "r", "order.flow.yaml")).stdout).toContain("you wanted?");

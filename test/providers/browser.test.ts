@@ -3,10 +3,12 @@ import { mayHaveApplied } from "../../src/flow/provider.ts";
 import { checkState, select } from "../../src/flow/verify/select.ts";
 import { browser } from "../../src/providers/browser/browser.ts";
 import { chromiumPath } from "../support/chromium.ts";
+import { shareChromium } from "./one-chromium.ts";
 import { listen, openSession, SECRET, serve, session, unmet } from "./support.ts";
 
 const READ = { effect: "readonly" };
-const confined = (settings = {}) => browser({ allowHosts: ["127.0.0.1"], ...settings });
+const confined = (settings = {}) =>
+  browser({ allowHosts: ["127.0.0.1"], viewport: { width: 400, height: 480 }, ...settings });
 const html = (response, body, headers = {}) =>
   response.writeHead(200, { "content-type": "text/html; charset=utf-8", ...headers }).end(`<!doctype html>${body}`);
 
@@ -18,6 +20,7 @@ it("says how to get Chromium when there is none", async () => {
 });
 
 describe.skipIf(!chromiumPath)("the browser provider", () => {
+  shareChromium();
   let server;
   let tab;
   let page = "";
@@ -110,6 +113,11 @@ describe.skipIf(!chromiumPath)("the browser provider", () => {
     await show(form);
     const { result } = await tab.call("pointer.click", { x: 320, y: 420 }, { channel: "coordinate" });
     expect(result).toMatchObject({ execution: { mode: "coordinateFallback" }, output: { url: `${server.url}/next` } });
+  });
+
+  it("keeps the screenshot of a page that is too large for a tree", async () => {
+    const { after } = (await show(`<h1>Big</h1><div hidden>${"<i></i>".repeat(20_000)}</div>`)).result;
+    expect([after.screenshot?.mediaType, after.uiSnapshot]).toEqual(["image/png", undefined]);
   });
 
   it("waits for an element that comes late", async () => {

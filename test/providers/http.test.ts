@@ -36,6 +36,16 @@ describe("the http provider", () => {
     expect(await unmet(http({ allowHosts: [server.host] }), samples)).toEqual(BLIND);
   });
 
+  it("keeps a long id exact", async () => {
+    const body = '{"id":12345678901234567890,"n":1234567890123456,"s":"a\\" 12345678901234567890"}';
+    const { post } = await against((_, response) => response.writeHead(200, { "content-type": "text/json" }).end(body));
+    expect((await post()).result.output.body).toEqual({
+      id: "12345678901234567890",
+      n: 1234567890123456,
+      s: 'a" 12345678901234567890',
+    });
+  });
+
   it("sends query, headers, body and the key, and takes any status as an answer", async () => {
     const { server, post } = await against((_, response) => json(response, { no: "way" }, 500));
     const outcome = await post({

@@ -88,12 +88,19 @@ describe("a flow on such a provider", () => {
       reconcile: () => (bank.holds ? { fate: "completed", output: {} } : { fate: "neverDispatched" }),
       reconcileAfter: "1h",
     });
-    const run = await ran([pay("a")], { provider: own });
-    // A lost answer blocks the run, and the resume looks into it.
-    expect([(await run.resume()).status, bank.sends]).toEqual(["waiting", 1]);
+    const retry = { max_attempts: 2, backoff_ms: 0, retry_on: ["action_timed_out"] };
+    const run = await ran([pay("a", {}, { retry })], { provider: own });
+    expect([run.state.status, bank.sends]).toEqual(["waiting", 1]);
     bank.holds = lands;
     await run.clock.advance("2h");
     expect([(await run.rest()).status, bank.sends]).toEqual(["completed", sends]);
+  });
+
+  it("puts a lost answer to a person at once when there is no probe", async () => {
+    const { state } = await ran([pay("a")], {
+      provider: bankWith({ execute: () => Promise.reject(new InDoubt("lost")) }),
+    });
+    expect(state.status).toBe("needs_reconciliation");
   });
 
   it("gives an action the longer deadline that it declares", async () => {

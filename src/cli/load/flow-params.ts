@@ -17,9 +17,8 @@ export function withParams(given: Json | undefined, pairs: string[], declared: r
   return { ...given, ...Object.fromEntries(params) };
 }
 
-/** `order=1017` is text when the param is. So is a number too long to be kept exactly. */
+/** `order=1017` is text when the param is. */
 function readValue(text: string, isText: boolean): Json {
   const value = parseJson(text);
-  if (value === undefined || (isText && typeof value !== "string")) return text;
-  return typeof value === "number" && Math.abs(value) > Number.MAX_SAFE_INTEGER ? text : value;
+  return value === undefined || (isText && typeof value !== "string") ? text : value;
 }

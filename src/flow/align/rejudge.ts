@@ -28,12 +28,7 @@ export interface Rejudgment {
   skipped: { place: string; reason: string }[];
 }
 
-/**
- * Applies the assertions of an edited flow to the evidence of a run. It opens no provider and stores nothing.
- *
- * @example
- * const { changes } = await rejudge(events, await compileFlow(path, { lockfiles }), { blobs: engine });
- */
+/** Applies the assertions of an edited flow to the evidence of a run. It opens no provider and stores nothing. */
 export async function rejudge(
   events: readonly FlowEvent[],
   edited: FlowBundle,

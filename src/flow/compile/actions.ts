@@ -12,6 +12,7 @@ import {
 } from "../ir.ts";
 import { checkChain, lowerAssertions, lowerSelector } from "./assertions.ts";
 import { type Place, within } from "./diagnostics.ts";
+import { refuseMutation } from "./lint.ts";
 import { defined, type Unit } from "./unit.ts";
 import type { ActionSource, InvokeSource, StepSource, TargetSource } from "./vocabulary.ts";
 
@@ -20,7 +21,12 @@ type ActionFields = Omit<ActionStep, keyof StepBase>;
 const MUTATING_VERBS: readonly Verb[] = ["tap", "set_value", "clear"];
 
 export function lowerInvoke(unit: Unit, source: StepSource<"invoke">, place: Place): ActionFields {
-  return lowerAction(unit, source, source.effect, [bindInvoke(unit, source.invoke, within(place, "invoke"))], place);
+  const attempt = bindInvoke(unit, source.invoke, within(place, "invoke"));
+  if (source.effect === "readonly") {
+    const hint = 'Write "effect: mutating", and add "idempotent: true" if repeating it is harmless.';
+    refuseMutation(unit, attempt, within(place, "effect"), hint);
+  }
+  return lowerAction(unit, source, source.effect, [attempt], place);
 }
 
 export function lowerVerb(unit: Unit, verb: Verb, source: ActionSource, own: TargetSource, place: Place): ActionFields {
@@ -66,8 +72,10 @@ function lowerAction(
 function lowerProbe(unit: Unit, source: NonNullable<ActionSource["reconcile"]>, place: Place): ReconcileProbe {
   const { invoke, after_ms: afterMs, ...expressions } = source;
   const { completed = { lit: null }, never_dispatched: neverDispatched, output } = unit.exprs(expressions, place);
+  const attempt = bindInvoke(unit, invoke, within(place, "invoke"));
+  refuseMutation(unit, attempt, within(place, "invoke", "action"), "A probe may only look.");
   return defined({
-    attempt: bindInvoke(unit, invoke, within(place, "invoke")),
+    attempt,
     completed,
     neverDispatched,
     output,

@@ -2,6 +2,7 @@ import type { VerifyChannel } from "../../log/flow/events.ts";
 import { type Assertion, type Predicate, type Selector, type TextMatch, VERIFY_CHANNELS } from "../ir.ts";
 import { taggedHash } from "../ir-hash.ts";
 import { type Place, within } from "./diagnostics.ts";
+import { warnOfDeadSelector } from "./lint.ts";
 import { defined, inOrder, type Unit } from "./unit.ts";
 import type { AssertionSource, SelectorSource, TextMatchSource } from "./vocabulary.ts";
 
@@ -77,6 +78,7 @@ function lowerPredicate(unit: Unit, source: AssertionSource, place: Place): Pred
     return visual && only("visual", "region") ? defined({ type: "visual", prompt: visual, region }) : undefined;
   }
   const selector = lowerSelector(element);
+  warnOfDeadSelector(unit, selector, within(place, "element"));
   if (state && only("element", "visual", "state")) return { type: "elementState", selector, state };
   const text = fields.text ?? fields.value;
   if (text === undefined || !only("element", "visual", fields.text ? "text" : "value")) return undefined;

@@ -144,6 +144,7 @@ class Compilation {
         });
     }
     if (lockfile) this.#lockfiles.push(lockfile);
+    target.mutates = provider?.mutates?.bind(provider);
     this.#targets.set(name, target);
     return target;
   }

@@ -20,12 +20,14 @@ const CODES = {
   type: "RF3003",
   inputs: "RF3004",
   unhandledUnknown: "RF3005",
+  selector: "RF3006",
   provider: "RF4001",
   action: "RF4002",
   arguments: "RF4003",
   chain: "RF4004",
   feature: "RF4005",
   secret: "RF4006",
+  effect: "RF4007",
 } as const;
 
 const STAGES = ["parse", "normalize", "check", "bind"] as const;

@@ -2,7 +2,7 @@ import type { ActChannel, VerifyChannel } from "../../log/flow/events.ts";
 import type { ProviderRef } from "../ir.ts";
 import { taggedHash } from "../ir-hash.ts";
 import { combinedDigest } from "../lock.ts";
-import type { ActionSpec, Lockfile, ProviderManifest, VerbBinding } from "../provider.ts";
+import type { ActionSpec, Lockfile, Provider, ProviderManifest, VerbBinding } from "../provider.ts";
 
 /** One provider, as far as the compiler knows it. */
 export interface Target {
@@ -13,6 +13,7 @@ export interface Target {
   actions: Map<string, ActionSpec>;
   verbBindings: VerbBinding[];
   channels: { act: ActChannel[]; verify: VerifyChannel[] };
+  mutates?: Provider["mutates"];
 }
 
 /** The lock says what the target offers, and the manifest how verbs map onto that. */

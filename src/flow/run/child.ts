@@ -10,7 +10,7 @@ import type { Provider } from "../provider.ts";
 import { plainJson } from "./answers.ts";
 import { failure, success } from "./outcome.ts";
 import { secretsIn } from "./sessions.ts";
-import type { Attempt } from "./span.ts";
+import { type Attempt, acrossFrames } from "./span.ts";
 import { type Task, targetOf } from "./task.ts";
 
 /** The error code of a step whose child is a flow that ended unknown. */
@@ -43,7 +43,7 @@ export function beginChild(task: Task<ActionStep>, definition: Definition, inten
     const settings = { supervise: log.progress.supervision };
     startChild(log.run, definition, {
       id,
-      place: [span.instance, argsSnapshot],
+      place: [acrossFrames(span.instance), argsSnapshot],
       input: toWire(argsSnapshot),
       settings,
     });

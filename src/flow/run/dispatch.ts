@@ -1,5 +1,6 @@
 import { attempt, type Ending } from "../../kernel/attempt.ts";
 import { DEFAULT_TIMEOUT_MS, type Effect } from "../../kernel/effect.ts";
+import { InDoubt } from "../../kernel/effect-errors.ts";
 import { hashInput } from "../../kernel/new-run.ts";
 import type { OwnedRun } from "../../kernel/owned-run.ts";
 import { uuidV7 } from "../../kernel/random.ts";
@@ -15,7 +16,7 @@ import { beginChild, childOf } from "./child.ts";
 import { Interrupt, REASONS } from "./interrupt.ts";
 import { failure, isWrite } from "./outcome.ts";
 import { secretsIn } from "./sessions.ts";
-import type { Attempt } from "./span.ts";
+import { type Attempt, acrossFrames } from "./span.ts";
 import type { Segment, Task } from "./task.ts";
 
 /** A provider reports its own timeout, and can say more about it than we could. This is how long it gets for that. */
@@ -46,7 +47,7 @@ export async function requestFor(task: Task<ActionStep>, intent: Attempt["intent
     callId: intent.callId,
     actionName: slot.actionName,
     arguments: await reveal(run, slot, intent.argsSnapshot),
-    idempotencyKey: hashInput([run.lineage, span.instance, intent.argsSnapshot]).slice("sha256:".length),
+    idempotencyKey: hashInput([run.lineage, acrossFrames(span.instance), intent.argsSnapshot]).slice("sha256:".length),
     effect: step.effect,
     idempotent: step.idempotent,
     channel: slot.channel,
@@ -82,6 +83,9 @@ export async function dispatch(task: Task<ActionStep>, chainIndex: number): Prom
   const outcome = terminalOf(ending);
   if (typeof outcome !== "string") return settle(task, outcome);
   if (log.isCancelled) return;
+  // Only the answer was lost, so the doubt can be looked into at once, as after a timeout.
+  if (ending.ended === "inDoubt" && ending.error instanceof InDoubt && (await sessions.health(session)).ok)
+    return settle(task, failure("answer_lost", outcome, "timedOut"));
   throw transportLost(task, run.secrets.redactText(outcome));
 }
 

@@ -8,7 +8,7 @@ import { evaluate, evaluateAll, type Scope } from "../expression/evaluate.ts";
 import type { ActionStep, ReconcileProbe } from "../ir.ts";
 import type { ActionRequest, CallFate } from "../provider.ts";
 import { ADJUDICATE, ADJUDICATIONS } from "./answers.ts";
-import { requestFor, reveal, slotOf, timeoutOf } from "./dispatch.ts";
+import { requestFor, reveal, timeoutOf } from "./dispatch.ts";
 import { ask, awaiting } from "./human.ts";
 import { Interrupt } from "./interrupt.ts";
 import { leavesOpen, success } from "./outcome.ts";

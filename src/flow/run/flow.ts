@@ -8,6 +8,7 @@ import type { FlowIR } from "../ir.ts";
 import type { LockedFlow } from "../lock.ts";
 import type { Provider } from "../provider.ts";
 import { plainJson } from "./answers.ts";
+import { checkStepNames } from "./breakpoints.ts";
 import { drive } from "./drive.ts";
 import { checkParams, invalidValue } from "./scope.ts";
 import { rootPath } from "./span.ts";
@@ -47,16 +48,15 @@ export function flow(compiled: LockedFlow, options: FlowOptions): FlowDefinition
     documents: [flowDocument(compiled)],
     children: options.providers.flatMap(({ children = {} }) => Object.values(children).filter(isDefinition)),
     inputSchema: () => paramsSchema(root),
-    begin: ({ input, supervise }) => ({
-      runPath: rootPath(root),
-      payload: {
-        type: "runStarted",
-        irHash: root.irHash,
-        lockfileDigest: root.lockfileDigest,
-        paramsSnapshot: paramsOf(root, plainJson(input)),
-        supervisePolicy: supervise ?? null,
-      },
-    }),
+    begin({ input, supervise, segment = {} }) {
+      checkStepNames(compiled, segment);
+      const { irHash, lockfileDigest } = root;
+      const paramsSnapshot = paramsOf(root, plainJson(input));
+      return {
+        runPath: rootPath(root),
+        payload: { type: "runStarted", irHash, lockfileDigest, paramsSnapshot, supervisePolicy: supervise ?? null },
+      };
+    },
     drive: (run) => drive(run, compiled, options, (version) => flow(version, options)),
     preview: (run) => previewFlow(run, compiled, options),
   };

@@ -26,7 +26,7 @@ function causeToAsk({ span, step, segment: { log } }: Task<ActionStep>): string 
   const { supervision, edit } = log.progress;
   if (!span.pastRound && edit.unapproved.has(siteOf(span.instance))) return "It has changed since it was approved.";
   if (isWrite(step)) {
-    const lastOutcome = span.pastRound?.attempts.at(-1)?.outcome;
+    const lastOutcome = log.progress.attemptBefore(span)?.outcome;
     if (lastOutcome && mayHaveApplied(lastOutcome)) return "Its last try failed, but may have taken effect.";
     // An edit's preview goes by logged conditions. A step that it could not foresee must still not repeat unasked.
     const ranBefore = !span.pastRound && span.history.attempts.some(({ attempt }) => mayHaveHappened(attempt));

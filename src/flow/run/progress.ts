@@ -6,6 +6,8 @@ import type { JsonObject } from "../../log/json/value.ts";
 import { isAdjudication } from "./answers.ts";
 import { REASONS } from "./interrupt.ts";
 import {
+  type Attempt,
+  acrossFrames,
   type Frame,
   isWithin,
   latestRound,
@@ -37,6 +39,8 @@ export class Progress {
   readonly latest = new Map<string, Span>();
   /** The instances logged as skipped or blocked since the latest edit. */
   readonly passedOver = new Set<string>();
+  /** The latest attempt of each step inside a call or a repair flow, in whichever frame it was made. */
+  readonly #lastInFrames = new Map<string, Attempt>();
   sessionLineage: string[] = [];
   /** The policy of the latest segment. */
   supervision: SupervisePolicy | null = null;
@@ -59,6 +63,12 @@ export class Progress {
 
   get isUnwinding(): boolean {
     return this.#unwound.length > 0;
+  }
+
+  /** The attempt that sending this step now would follow, when a handler has come back to it or to its flow. */
+  attemptBefore({ instance, pastRound }: Span): Attempt | undefined {
+    if (pastRound) return pastRound.attempts.at(-1);
+    return this.#lastInFrames.get(acrossHandlers(instance));
   }
 
   apply(event: FlowEvent): void {
@@ -121,6 +131,7 @@ export class Progress {
         const attempt = { path, seq, atMs, intent: payload };
         Object.assign(roundOf(span), { observations: [] }).attempts.push(attempt);
         span.history.attempts.push({ attempt, span });
+        if (this.frames.length > 0) this.#lastInFrames.set(acrossHandlers(span.instance), attempt);
         span.probe = undefined;
         break;
       }
@@ -273,7 +284,12 @@ export class Progress {
       unapproved: new Set(unapproved.map(({ runPath }) => siteOf(instanceOf(runPath)))),
     };
     this.passedOver.clear();
+    this.#lastInFrames.clear();
   }
+}
+
+function acrossHandlers(instance: string): string {
+  return acrossFrames(instance).replace(/(?<=\/hook:\w+):\d+/g, "");
 }
 
 function roundOf(span: Span): Round {

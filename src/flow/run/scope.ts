@@ -10,7 +10,7 @@ import type { LockedFlow } from "../lock.ts";
 import type { FlowOptions } from "./flow.ts";
 import type { Progress } from "./progress.ts";
 import type { Span } from "./span.ts";
-import { FlowVerdict } from "./verdict.ts";
+import { FlowVerdict, plainVerdict } from "./verdict.ts";
 
 /** Where a walk stands: in one entry of one flow, below `path`. */
 export interface Place {
@@ -54,8 +54,16 @@ export class FlowScope implements Scope {
     }
   }
 
-  /** The flow's declared outputs. */
-  outputs(): Evaluated<JsonObject> {
+  /** The flow's verdict and, unless a fail halted it, its declared outputs. */
+  ending(isHalted: boolean): { verdict: Verdict | null; outputs: JsonObject | undefined } {
+    const { value: outputs, fault } = isHalted ? { value: undefined } : this.#outputs();
+    const verdict = this.verdict.result(this.flow);
+    // An output that is missing because its step ended unknown is no evidence of a failure.
+    const isAtFault = fault !== undefined && (verdict?.status ?? "pass") === "pass";
+    return { verdict: isAtFault ? plainVerdict("fail", fault) : verdict, outputs };
+  }
+
+  #outputs(): Evaluated<JsonObject> {
     return attempt(() => {
       const entries = this.flow.outputs.map(({ name, schema, from }) => {
         const value = evaluate(from, this);

@@ -15,7 +15,6 @@ import { forgetProviders, Sessions } from "./sessions.ts";
 import { rootPath } from "./span.ts";
 import { restate } from "./step.ts";
 import type { Segment } from "./task.ts";
-import { plainVerdict } from "./verdict.ts";
 import { Walk } from "./walk.ts";
 
 interface Plan {
@@ -127,10 +126,7 @@ async function suspend({ log, sessions, breakpoints }: Segment, reason: string):
 
 async function finish(segment: Segment, scope: FlowScope, isHalted: boolean): Promise<never> {
   const { log, sessions, flow } = segment;
-  const { value, fault } = isHalted ? { value: undefined } : scope.outputs();
-  const folded = scope.verdict.result(flow.root);
-  // An output that is missing because its step ended unknown is no evidence of a failure.
-  const verdict = fault !== undefined && (folded?.status ?? "pass") === "pass" ? plainVerdict("fail", fault) : folded;
+  const { verdict, outputs: value } = scope.ending(isHalted);
   const remoteArchivalError = verdict ? await sessions.writeBack(verdict) : undefined;
   const isFinal = (verdict?.status ?? "pass") === "pass";
   if (isFinal && !sessions.isOpen) await forgetProviders(log.run);

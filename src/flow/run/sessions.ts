@@ -98,6 +98,8 @@ export class Sessions {
       effect: "read",
       label,
       deadlineAtMs,
+      // A crash around one of these is no different from one around the next commit, so tests are not shown them.
+      marksSend: true,
       execute: (abort) => request(abort.signal),
     });
     if (ending.ended === "returned") return { value: ending.value };
@@ -122,21 +124,21 @@ export class Sessions {
     return session && (await this.ask("The cursor", () => session.currentCursor(), FORENSIC_TIMEOUT_MS)).value;
   }
 
+  async health(session: ProviderSession): Promise<ProviderHealth> {
+    const { value, fault } = await this.ask("The health check", () => session.health(), FORENSIC_TIMEOUT_MS);
+    return value ? (this.#run.secrets.redact(value) as ProviderHealth) : { ok: false, degraded: fault };
+  }
+
   async summary(lineage: string[]): Promise<ProviderStateSummary | undefined> {
     const session = this.#main?.session;
     if (!session) return undefined;
-    const [eventCursor, health] = await Promise.all([
-      this.cursor(),
-      this.ask("The health check", () => session.health(), FORENSIC_TIMEOUT_MS),
-    ]);
+    const [eventCursor, health] = await Promise.all([this.cursor(), this.health(session)]);
     const sessionIds = new Set([...lineage.slice(-LINEAGE_KEPT), ...(eventCursor ? [eventCursor.sessionId] : [])]);
     return {
       sessionLineage: [...sessionIds].slice(-LINEAGE_KEPT),
       eventCursor,
       attestation: this.#attestation,
-      health: health.value
-        ? (this.#run.secrets.redact(health.value) as ProviderHealth)
-        : { ok: false, degraded: health.fault },
+      health,
       deviceId: this.#deviceId,
       platform: session.attestation().device.platform,
     };

@@ -145,6 +145,11 @@ export function siteOf(instance: string): string {
   return instance.replace(/\[\d+\]|#\d+/g, "");
 }
 
+/** The same for a step in every frame of a call that a handler begins again. */
+export function acrossFrames(instance: string): string {
+  return instance.replace(/#\d+/g, "");
+}
+
 export function isWithin(instance: string, ancestor: string): boolean {
   // A call's later frames are named `call#2/call→callee`, which the call's own name is not a prefix of.
   const name = ancestor.replace(/\/call→[^/]*$/, "");

@@ -13,7 +13,7 @@ import { errorClassOf } from "./outcome.ts";
 import { preflight } from "./preflight.ts";
 import { framePath, type Judged, latestRound, type Span } from "./span.ts";
 import { observe, type Task, targetOf } from "./task.ts";
-import { type Judgment, plainVerdict } from "./verdict.ts";
+import type { Judgment } from "./verdict.ts";
 
 /** Returns true when the step's work went through without giving a verdict of its own. */
 export async function workAndJudge(task: Task): Promise<boolean> {
@@ -85,9 +85,8 @@ async function call(task: Task<CallStep>): Promise<Judgment | undefined> {
   const path = framePath(task.path, span, open);
   const inputs = span.entered.resolvedInputs as JsonObject;
   const place = enterFrame(task, { path, callee, inputs, open, callStepId: step.stepId });
-  const { value: outputs, fault } = (await segment.walkFlow(place)) ? { value: undefined } : place.scope.outputs();
+  const { verdict, outputs } = place.scope.ending(await segment.walkFlow(place));
   if (!open?.popped) segment.log.append(path, { type: "callFramePopped", outputs });
-  const verdict = fault === undefined ? place.scope.verdict.result(callee) : plainVerdict("fail", fault);
   return verdict ? { verdict } : undefined;
 }
 

@@ -9,12 +9,7 @@ export function flowDocument({ root, subflows, lockfiles }: LockedFlow): { hash:
   return { hash: root.irHash, text: JSON.stringify({ root, subflows, lockfiles }) };
 }
 
-/**
- * The compiled flow that is stored with a run, so that it can be carried on without its files.
- *
- * @example
- * const definition = flow(await storedFlow(engine, state.definition), { providers });
- */
+/** The compiled flow that is stored with a run, so that it can be carried on without its files. */
 export async function storedFlow(blobs: Blobs, irHash: string): Promise<LockedFlow> {
   const bytes = await blobs.blob(irHash);
   if (bytes) return JSON.parse(Buffer.from(bytes).toString());

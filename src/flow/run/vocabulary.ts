@@ -111,7 +111,15 @@ class FlowSummarizer implements Summarizer<FlowEntry> {
   }
 
   abandon(reason: string | undefined): FlowEntry[] {
-    return [{ runPath: this.#root, payload: { type: "runFinished", verdict: null, cause: "abandoned", reason } }];
+    return this.#cutShort("abandoned", reason);
+  }
+
+  cancel({ reason }: { reason?: string }): FlowEntry[] {
+    return this.#cutShort("cancelled", reason);
+  }
+
+  #cutShort(cause: "abandoned" | "cancelled", reason: string | undefined): FlowEntry[] {
+    return [{ runPath: this.#root, payload: { type: "runFinished", verdict: null, cause, reason } }];
   }
 
   #ending(): string | undefined {

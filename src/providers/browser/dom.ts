@@ -1,7 +1,5 @@
 import type { CDPSession } from "playwright-core";
-import { KeelsonError } from "../../log/errors.ts";
 
-const MAX_ELEMENTS = 20_000;
 const ELEMENT_NODE = 1;
 const TEXT_NODE = 3;
 /** Inputs whose value is not drawn as text. */
@@ -39,10 +37,6 @@ interface Row {
 export async function readDom(cdp: CDPSession): Promise<DomElement[]> {
   const rows = toRows(await takeSnapshot(cdp));
   const elements = toElements(rows);
-  if (elements.size > MAX_ELEMENTS)
-    throw new KeelsonError("page_too_large", {
-      message: `The page has ${elements.size} elements; ${MAX_ELEMENTS} can be read.`,
-    });
   gatherText(rows, elements);
   return [...elements.values()];
 }

@@ -1,6 +1,7 @@
 import type { CDPSession } from "playwright-core";
 import { collapseSpace } from "../../flow/verify/select.ts";
 import type { UiNode, UiTree } from "../../flow/verify/tree.ts";
+import { KeelsonError } from "../../log/errors.ts";
 import { type DomElement, readDom } from "./dom.ts";
 
 export interface Frozen {
@@ -9,6 +10,8 @@ export interface Frozen {
   backendIds: Map<UiNode, number>;
 }
 
+const MAX_ELEMENTS = 20_000;
+
 type Accessible = { role: string; name: string; disabled: boolean };
 
 /** Chromium's own names for what ARIA calls otherwise, or gives no role. */
@@ -16,7 +19,13 @@ const ROLES: Record<string, string> = { image: "img", none: "", generic: "" };
 
 /** The page's elements with the roles and names that Chromium gives a screen reader. No script runs in the page. */
 export async function freeze(cdp: CDPSession, redact: (text: string) => string): Promise<Frozen> {
-  const [elements, accessible] = await Promise.all([readDom(cdp), readAccessibility(cdp)]);
+  const elements = await readDom(cdp);
+  // The accessibility tree is the costly part.
+  if (elements.length > MAX_ELEMENTS)
+    throw new KeelsonError("page_too_large", {
+      message: `The page has ${elements.length} elements; ${MAX_ELEMENTS} can be read.`,
+    });
+  const accessible = await readAccessibility(cdp);
   const backendIds = new Map(
     elements.map((element) => [toNode(element, accessible.get(element.backendId), redact), element.backendId]),
   );

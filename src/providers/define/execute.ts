@@ -49,15 +49,16 @@ export async function execute<Target>(
   return outcome;
 }
 
+export function mutates<Target>(action: Action<Target> | undefined, args: JsonObject): boolean {
+  return typeof action?.mutates === "function" ? action.mutates(args) : action?.mutates === true;
+}
+
 /** The arguments as the schema reads them, or why the call is refused. */
-async function admit<Target>(
-  { inputSchema, mutates }: Action<Target>,
-  request: ActionRequest,
-): Promise<JsonObject | string> {
-  const checked = await check(inputSchema, request.arguments);
+async function admit<Target>(action: Action<Target>, request: ActionRequest): Promise<JsonObject | string> {
+  const checked = await check(action.inputSchema, request.arguments);
   if (checked.violations) return `The arguments of ${request.actionName} are wrong: ${checked.violations.join("; ")}.`;
   const args = checked.value as JsonObject;
-  if (request.effect === "mutating" || !(typeof mutates === "function" ? mutates(args) : mutates)) return args;
+  if (request.effect === "mutating" || !mutates(action, args)) return args;
   return `This call of ${request.actionName} can change things, so it cannot be readonly. Write "effect: mutating", and add "idempotent: true" if repeating it is harmless.`;
 }
 

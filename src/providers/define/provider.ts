@@ -16,7 +16,7 @@ import { toJsonSchema } from "../../tools/schema.ts";
 import { Assets } from "./assets.ts";
 import { type Host, timeoutOf } from "./attempt.ts";
 import type { Action, ProviderDefinition } from "./definition.ts";
-import { execute, reconcile } from "./execute.ts";
+import { execute, mutates, reconcile } from "./execute.ts";
 import { explain, redactError } from "./failure.ts";
 
 /**
@@ -29,6 +29,7 @@ export function provider<Target = undefined>(definition: ProviderDefinition<Targ
   const manifest = manifestOf(definition);
   return {
     manifest,
+    mutates: (actionName, args) => mutates(definition.actions[actionName], args),
     async openSession(request) {
       const target = (await definition.open?.(request)) as Target;
       try {
