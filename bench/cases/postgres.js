@@ -5,7 +5,7 @@ import { FULL } from "../peers/measures.js";
 import { rowsFor } from "../peers/rows.js";
 import { ENGINES, Session } from "../peers/session.js";
 
-const DBOS = new URL("../peers/node_modules/@dbos-inc/dbos-sdk", import.meta.url);
+const DBOS = `${import.meta.dirname}/../peers/node_modules/@dbos-inc/dbos-sdk`;
 
 export default async function postgres({ dir }) {
   if (!findPostgres()) {
