@@ -24,16 +24,17 @@ const long = workflow({
   },
 });
 /** One step a second, which is two events. Each result says when it was due, so that lag includes a slow engine. */
-const ticker = workflow({
-  name: "ticker",
-  run: async (ctx) => {
-    const firstMs = await ctx.signal("begin");
-    for (let second = 0; second < SECONDS; second++) {
-      const dueMs = firstMs + second * 1000;
-      await ctx.step("tick", () => sleep(Math.max(0, dueMs - Date.now()), { dueMs }), { effect: "read" });
-    }
-  },
-});
+const ticker = (begun) =>
+  workflow({
+    name: "ticker",
+    run: async (ctx, offsetMs) => {
+      const firstMs = offsetMs + (await ctx.step("begin", () => begun, { effect: "read" }));
+      for (let second = 0; second < SECONDS; second++) {
+        const dueMs = firstMs + second * 1000;
+        await ctx.step("tick", () => sleep(Math.max(0, dueMs - Date.now()), { dueMs }), { effect: "read" });
+      }
+    },
+  });
 
 async function fill(store) {
   const engine = await open({ store });
@@ -59,7 +60,7 @@ async function withProcesses(store, roles, work) {
       if (typeof url !== "string") throw new Error(`The ${role} process did not start.`);
       urls.push(url);
     }
-    return await work(new Client({ url: urls[0] }));
+    return await work(new Client({ url: urls[0] }), children);
   } finally {
     for (const child of children) child.kill("SIGKILL");
   }
@@ -96,14 +97,27 @@ async function measureReads(client) {
   ];
 }
 
-/** The longest that any event took from when it was due to its reader. */
-async function measureLag(client) {
-  const runs = await Promise.all(Array.from({ length: STREAMS }, () => client.start("ticker")));
-  const streams = runs.map(({ id }) => client.events(id));
-  await Promise.all(streams.map((stream) => stream.next()));
+/** Tells the processes when the ticks begin, and resolves to the processor time that the first has used so far. */
+async function tell(children, firstMs) {
+  for (const child of children) child.send(firstMs);
+  const [{ user, system }] = await once(children[0], "message");
+  return (user + system) / 1000;
+}
+
+/** The longest that any event took from when it was due to its reader. The ticks begin once every stream is open. */
+async function measureStreams(client, children) {
+  const runs = await Promise.all(
+    Array.from({ length: STREAMS }, (_, at) => client.start("ticker", (at * 1000) / STREAMS)),
+  );
+  const streams = runs.map(({ id }) => client.events(id, { from: 1 }));
+  await Promise.all(
+    streams.map(async (stream) => {
+      while ((await stream.next()).value.type !== "event");
+    }),
+  );
   const lags = [];
   const reading = streams.map(async (stream) => {
-    let next = 1;
+    let next = 2;
     for await (const { type, position, text } of stream) {
       if (type !== "event") continue;
       if (position !== next++) throw new Error("A stream had a gap or a repeat.");
@@ -111,13 +125,10 @@ async function measureLag(client) {
       if (dueMs) lags.push(Date.now() - dueMs);
     }
   });
-  const firstMs = Date.now() + 3000;
-  await Promise.all([
-    ...reading,
-    ...runs.map(({ id }, at) => client.signal(id, "begin", firstMs + (at * 1000) / STREAMS)),
-  ]);
+  const firstMs = Date.now() + 500;
+  const [beforeMs] = await Promise.all([tell(children, firstMs), ...reading]);
   if (lags.length !== STREAMS * SECONDS) throw new Error("Events are missing.");
-  return Math.max(...lags);
+  return { lagMs: Math.max(...lags), cpuMs: (await tell(children, firstMs)) - beforeMs };
 }
 
 function under(name, value, most) {
@@ -128,18 +139,22 @@ export default async function server({ dir }) {
   const full = join(dir, "full.db");
   await fill(full);
   const reads = await withProcesses(full, ["both"], measureReads);
-  const together = await withProcesses(join(dir, "together.db"), ["both"], measureLag);
-  const apart = await withProcesses(join(dir, "apart.db"), ["server", "worker"], measureLag);
+  const together = await withProcesses(join(dir, "together.db"), ["both"], measureStreams);
+  const apart = await withProcesses(join(dir, "apart.db"), ["server", "worker"], measureStreams);
   return [
     ...reads,
-    under("500 streams, 1,000 events/s for 10 s: longest lag", together, 1000),
-    under("The same, with the runs in another process", apart, 1000),
+    under("500 streams, 1,000 events/s for 10 s: longest lag", together.lagMs, 1000),
+    { name: "Processor time of that server, the runs included", value: together.cpuMs, unit: "ms" },
+    under("The same, with the runs in another process", apart.lagMs, 1000),
+    { name: "Processor time of that server", value: apart.cpuMs, unit: "ms" },
   ];
 }
 
 if (process.argv[1] === SELF) {
   const [store, role] = process.argv.slice(2);
-  const engine = await open({ store, definitions: [ticker], recover: role !== "server" });
+  const begun = once(process, "message").then(([firstMs]) => firstMs);
+  const engine = await open({ store, definitions: [ticker(begun)], recover: role !== "server" });
+  process.on("message", () => process.send(process.cpuUsage()));
   process.on("disconnect", () => process.exit());
   process.send(role === "worker" ? "" : (await serve(engine, { port: 0 })).url);
 }
