@@ -1,7 +1,7 @@
 import { text as readAll } from "node:stream/consumers";
 import { describeError, KeelsonError } from "../log/errors.ts";
 import { parseExact } from "../log/json/exact.ts";
-import { isExactNumber } from "../log/json/number.ts";
+import { findRounded } from "../log/json/rounded.ts";
 import type { Json } from "../log/json/value.ts";
 import { readTextFile } from "../tools/files.ts";
 import { shellWord, shorten } from "./text.ts";
@@ -47,13 +47,4 @@ function adviceOn(flag: string, text: string, isTyped: boolean): string {
   }
   const form = "JSON has double quotes around keys and strings, each key once, and no comments or trailing commas";
   return isTyped ? `${form}: ${flag} '{"order":"A-17"}'. ${flag} @file.json reads a file.` : `${form}.`;
-}
-
-function findRounded(value: unknown): string | undefined {
-  if (typeof value === "number" || isExactNumber(value)) {
-    const digits = String(value);
-    return /^-?\d+$/.test(digits) && BigInt(digits) !== BigInt(Number(digits)) ? digits : undefined;
-  }
-  if (typeof value !== "object" || value === null) return undefined;
-  return Object.values(value).map(findRounded).find(Boolean);
 }

@@ -14,6 +14,10 @@ export interface AccessOptions {
   origins?: readonly string[];
 }
 
+const LOOPBACK = new BlockList();
+LOOPBACK.addSubnet("127.0.0.0", 8);
+LOOPBACK.addAddress("::1", "ipv6");
+
 /** Decides who is let in. */
 export class Access {
   readonly hasCredentials: boolean;
@@ -86,10 +90,7 @@ export class Access {
 export function isLoopback(host: string): boolean {
   const address = unbracketed(host);
   if (!isIP(address)) return /(^|\.)localhost$/i.test(host);
-  const loopback = new BlockList();
-  loopback.addSubnet("127.0.0.0", 8);
-  loopback.addAddress("::1", "ipv6");
-  return loopback.check(address, isIP(address) === 6 ? "ipv6" : "ipv4");
+  return LOOPBACK.check(address, isIP(address) === 6 ? "ipv6" : "ipv4");
 }
 
 export function unbracketed(host: string): string {

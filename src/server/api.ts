@@ -1,11 +1,10 @@
 import { type OpenAPIHono, type RouteConfig, z } from "@hono/zod-openapi";
 import type { Context } from "hono";
 import type { Engine } from "../engine/engine.ts";
-import { describeError, KeelsonError } from "../log/errors.ts";
 import { stringifyExact } from "../log/json/write.ts";
 import { nearest } from "../log/suggest.ts";
-import { toWire } from "../log/value-codec.ts";
 import type { Access } from "./access.ts";
+import { readBody } from "./body.ts";
 import { badRequest } from "./errors.ts";
 import { ErrorSchema } from "./schemas.ts";
 import type { Streams } from "./streams.ts";
@@ -43,12 +42,14 @@ export class Api {
   readonly streams: Streams;
   readonly #app: OpenAPIHono;
   readonly #access: Access;
+  readonly #maxBodyBytes: number;
 
-  constructor(app: OpenAPIHono, parts: { engine: Engine; streams: Streams; access: Access }) {
+  constructor(app: OpenAPIHono, parts: { engine: Engine; streams: Streams; access: Access; maxBodyBytes: number }) {
     this.#app = app;
     this.engine = parts.engine;
     this.streams = parts.streams;
     this.#access = parts.access;
+    this.#maxBodyBytes = parts.maxBodyBytes;
   }
 
   /** `answer` gives a Response, or a value to send as JSON. */
@@ -64,7 +65,8 @@ export class Api {
       const request = context.req.raw;
       const caller = route.isPublic ? undefined : await this.#access.identify(request);
       const query = (route.query && check(route.query, readQuery(context, route.query), "query")) as z.output<Query>;
-      const body = (route.body && check(route.body, await readBody(context), "body")) as z.output<Body>;
+      const given = route.body && (await readBody(request, this.#maxBodyBytes));
+      const body = (route.body && check(route.body, given, "body")) as z.output<Body>;
       const result = await answer({ id: context.req.param("id") ?? "", query, body, caller, request });
       return result instanceof Response ? result : jsonResponse(stringifyExact(result), route.status);
     });
@@ -100,28 +102,6 @@ function readQuery(context: Context, schema: z.ZodObject): Record<string, unknow
   return Object.fromEntries(
     given.map(([key, values = []]) => [key, isList(key) || values.length > 1 ? values : values[0]]),
   );
-}
-
-async function readBody(context: Context): Promise<unknown> {
-  const bytes = await context.req.arrayBuffer().catch(() => {
-    throw badRequest("The body broke off.", "Send the request again.");
-  });
-  if (bytes.byteLength === 0) return {};
-  // A form on another site cannot send this type.
-  if (!/^application\/json\s*(;|$)/i.test(context.req.header("content-type") ?? "")) {
-    throw new KeelsonError("unsupported_media_type", {
-      message: "The body is not marked as JSON.",
-      hint: "Send the header Content-Type: application/json. With curl, use --json in place of -d.",
-    });
-  }
-  try {
-    const body = JSON.parse(new TextDecoder("utf-8", { fatal: true }).decode(bytes));
-    // The codec's limit on nesting also protects whatever walks the body before it is stored.
-    toWire(body);
-    return body;
-  } catch (error) {
-    throw badRequest(`The body cannot be read as JSON: ${describeError(error)}`, "Send one JSON object, in UTF-8.");
-  }
 }
 
 function check(schema: z.ZodObject, given: unknown, part: "query" | "body"): unknown {

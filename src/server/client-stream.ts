@@ -12,8 +12,8 @@ export interface StreamOptions {
 export interface FollowOptions extends StreamOptions {
   /** The first position wanted. Default: 0. */
   from?: number;
-  /** `rest` (the default) stops once the run has ended or needs a person; `ended` goes on past requests. */
-  until?: "rest" | "ended";
+  /** `person` (the default) stops once the run has ended or needs a person; `ended` goes on past requests. */
+  until?: "person" | "ended";
 }
 
 const FIRST_DELAY_MS = 50;

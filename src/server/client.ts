@@ -1,4 +1,4 @@
-import { KeelsonError } from "../log/errors.ts";
+import { describeError, KeelsonError } from "../log/errors.ts";
 import type { Json } from "../log/json/value.ts";
 import { type FollowOptions, follow, type StreamOptions } from "./client-stream.ts";
 import type {
@@ -99,7 +99,7 @@ export class Client {
 
   /** Follows a run, reconnecting by itself with no gap or repeat. */
   async *events(runId: string, options: FollowOptions = {}): AsyncGenerator<StreamItem> {
-    const path = runPath(runId, `/events?from_seq=${options.from ?? 0}&until=${options.until ?? "rest"}`);
+    const path = runPath(runId, `/events?from_seq=${options.from ?? 0}&until=${options.until ?? "person"}`);
     for await (const { event, id, data } of follow((init) => this.#send(path, init), options)) {
       if (event === undefined) yield { type: "event", position: Number(id), text: data };
       if (event === "state" || event === "end") yield { type: event, run: JSON.parse(data) };
@@ -131,7 +131,10 @@ export class Client {
 
   /** Settles a write in doubt. */
   resolve(runId: string, request: string, resolution: Resolution): Promise<Run> {
-    return this.#post(runPath(runId, "/resolve"), { request, ...resolution, actor: this.#options.actor });
+    // JSON would make {} of an Error.
+    const said =
+      "error" in resolution && resolution.error instanceof Error ? { error: describeError(resolution.error) } : {};
+    return this.#post(runPath(runId, "/resolve"), { request, ...resolution, ...said, actor: this.#options.actor });
   }
 
   /** A `key` makes a repeat of the same signal harmless. */
@@ -154,16 +157,18 @@ export class Client {
 
   /** Carries on a run that is blocked, or moves a run to an edited definition. */
   continue(runId: string, options: Continuation = {}): Promise<Run> {
-    return this.#post(runPath(runId, "/continue"), options);
+    return this.#post(runPath(runId, "/continue"), continuationBody(options));
   }
 
   /** What `continue` would do. It changes nothing. */
   preview(runId: string, options: Continuation = {}): Promise<Preview> {
-    return this.#post(runPath(runId, "/preview"), options);
+    return this.#post(runPath(runId, "/preview"), continuationBody(options));
   }
 
-  fork(runId: string, options: ForkRequest): Promise<ForkResponse> {
-    return this.#post(runPath(runId, "/fork"), options);
+  fork(runId: string, options: ForkRequest = {}): Promise<ForkResponse> {
+    const { node, acknowledgeWrites, dryRun, id, ...rest } = options;
+    const body = { from_node: node, acknowledge_writes: acknowledgeWrites, dry_run: dryRun, run_id: id, ...rest };
+    return this.#post(runPath(runId, "/fork"), body);
   }
 
   async forks(runId: string): Promise<Run[]> {
@@ -216,6 +221,11 @@ export class Client {
 
 function runPath(runId: string, rest = ""): string {
   return `/runs/${encodeURIComponent(runId)}${rest}`;
+}
+
+function continuationBody({ stopAt, stopAfter, allowMutatingReexec, forceReexecute, ...rest }: Continuation): object {
+  const consents = { allow_mutating_reexec: allowMutatingReexec, force_reexecute: forceReexecute };
+  return { stop_at: stopAt, stop_after: stopAfter, ...consents, ...rest };
 }
 
 async function refusalIn(response: Response): Promise<KeelsonError> {

@@ -1,6 +1,5 @@
 import { OpenAPIHono } from "@hono/zod-openapi";
 import type { Context } from "hono";
-import { bodyLimit } from "hono/body-limit";
 import { cors } from "hono/cors";
 import { getPath } from "hono/utils/url";
 import type { Engine } from "../engine/engine.ts";
@@ -76,9 +75,8 @@ export function createHandler(engine: Engine, options: HandlerOptions = {}): Han
     return next();
   });
   if (access.origins.length > 0) app.use("/v1/*", cors({ origin: access.origins, credentials: true, maxAge: 600 }));
-  app.post("/v1/*", limitBodies(options.maxBodyBytes));
 
-  const api = new Api(app, { engine, streams, access });
+  const api = new Api(app, { engine, streams, access, maxBodyBytes: checkLimit(options.maxBodyBytes) });
   for (const declare of [runRoutes, steeringRoutes, logRoutes, chatRoutes, definitionRoutes, evidenceRoutes])
     declare(api);
   statusRoutes(api, responses);
@@ -118,17 +116,9 @@ function pathBelow(basePath: string, path: string): string {
   return `${path}/`.startsWith(`${basePath}/`) ? path.slice(basePath.length) || "/" : path;
 }
 
-function limitBodies(maxSize = 4 * 1024 * 1024): ReturnType<typeof bodyLimit> {
-  if (!Number.isSafeInteger(maxSize) || maxSize < 1) {
-    throw invalidOption(`maxBodyBytes cannot be ${JSON.stringify(maxSize)}.`, "Give a whole number of 1 or more.");
-  }
-  const onError = (): never => {
-    throw new KeelsonError("body_too_large", {
-      message: `The body is larger than ${maxSize} bytes.`,
-      hint: "Send less, or raise the limit with `maxBodyBytes` or --max-body.",
-    });
-  };
-  return bodyLimit({ maxSize, onError });
+function checkLimit(bytes = 4 * 1024 * 1024): number {
+  if (Number.isSafeInteger(bytes) && bytes >= 1) return bytes;
+  throw invalidOption(`maxBodyBytes cannot be ${JSON.stringify(bytes)}.`, "Give a whole number of 1 or more.");
 }
 
 function describeItself(api: Api, app: OpenAPIHono, basePath: string): void {

@@ -1,6 +1,6 @@
 // The JSON that crosses the HTTP API. Types only, so that the client stays free of Node.
 
-import type { ForkResult } from "../engine/fork.ts";
+import type { ForkOptions, ForkResult } from "../engine/fork.ts";
 import type { RunRequest, RunState } from "../engine/state.ts";
 import type { Definition } from "../kernel/definition.ts";
 import type { Json } from "../log/json/value.ts";
@@ -11,6 +11,7 @@ export type { FlowReport } from "../flow/report/model.ts";
 export type { Preview } from "../kernel/preview.ts";
 export type { Status } from "../store/rows.ts";
 export type { Tally } from "../store/store.ts";
+export type { Resolution } from "../workflow/doubt.ts";
 
 /** Something that only a person can settle. */
 export type OpenRequest = RunRequest;
@@ -55,24 +56,18 @@ export interface LoadedDefinition {
   inputSchema?: Json;
 }
 
-export type Resolution = { output: unknown } | { error: unknown } | { retry: true };
-
-/** Choices for the next stretch of a run. */
+/** Choices for the next stretch of a run, as in the library. */
 export interface Continuation {
   /** The name or hash of a loaded definition, to go on with an edited one. */
   definition?: string;
-  stop_at?: string;
-  stop_after?: string;
-  allow_mutating_reexec?: string[];
-  force_reexecute?: string[];
+  stopAt?: string;
+  stopAfter?: string;
+  allowMutatingReexec?: readonly string[];
+  forceReexecute?: readonly string[];
 }
 
-export interface ForkRequest {
-  from_node?: string;
-  position?: number;
-  acknowledge_writes?: number[] | "all";
-  dry_run?: boolean;
-  run_id?: string;
+export interface ForkRequest extends Omit<ForkOptions, "definition" | "source"> {
+  /** The name or hash of a loaded definition, for the fork to go on with. */
   definition?: string;
 }
 

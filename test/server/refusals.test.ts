@@ -13,6 +13,10 @@ test.each([
   ["nothing", "", 400, "bad_request"],
   ["Latin-1", Buffer.from('{"definition":"echo","input":"blå"}', "latin1"), 400, "bad_request"],
   ["deep nesting", deep, 400, "bad_request"],
+  ["a number that would be rounded", '{"definition":"echo","input":[9007199254740993]}', 400, "bad_request"],
+  ["a number too large to hold", '{"definition":"echo","input":1e999}', 400, "bad_request"],
+  ["a key given twice", '{"definition":"echo","input":1,"input":2}', 400, "bad_request"],
+  ["a body that breaks off", new ReadableStream({ pull: (body) => body.error(new Error("cut")) }), 400, "bad_request"],
   ["two definitions", { definition: "echo", agent: "echo" }, 400, "bad_request"],
   ["an id that no URL can hold", { definition: "echo", run_id: ".." }, 400, "bad_request"],
   ["an id with a control character", { definition: "echo", run_id: "a\0" }, 400, "invalid_name"],
@@ -30,6 +34,7 @@ test("a refusal names the cause", async () => {
   const said = async (answer) => (await (await answer).json()).error;
   expect((await said(post("/v1/runs", { definition: "echo", runId: "a" }))).message).toContain('did you mean "run_id"');
   expect((await said(get("/v1/runs?status=done"))).message).toContain("completed");
+  expect((await said(get("/v1/runs?label=a=1&label=a=2"))).message).toContain("twice");
   const form = { "content-type": "application/x-www-form-urlencoded" };
   expect(await said(post("/v1/runs", {}, form))).toMatchObject({ code: "unsupported_media_type" });
   expect(await refusal(get("/v1/run"))).toEqual([404, "not_found"]);
@@ -54,7 +59,7 @@ test("an unexpected error is reported to the operator and not shown to the calle
 });
 
 const GOOD = {
-  ...{ definition: "chain", graph_hash: "chain", request: "question-3", input: {}, name: "go", id: "chat" },
+  ...{ definition: "chain", request: "question-3", input: {}, name: "go", id: "chat" },
   messages: [{ id: "1", role: "user", parts: [{ type: "text", text: "Hi" }] }],
 };
 
@@ -105,7 +110,7 @@ test("no route of the OpenAPI document answers arbitrary input with a 500", asyn
       // One bad field in a good body gets further than a body of nothing but bad fields.
       const good = template.endsWith("validate")
         ? chain.document
-        : Object.fromEntries(fields.map((key) => [key, GOOD[key]]));
+        : Object.fromEntries(fields.map((key) => [key, key === "graph_hash" ? chain.hash : GOOD[key]]));
       const field = fc.constantFrom("unknown", ...Object.keys(good));
       const body = fc.tuple(field, values).map(([key, value]) => ({ ...good, [key]: value }));
       const numRuns = method === "post" ? 60 : 10;

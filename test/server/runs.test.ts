@@ -81,6 +81,19 @@ test("a write in doubt is settled by a person and not sent again", async () => {
   expect(send).toHaveBeenCalledOnce();
 });
 
+test("an Error given as the fate of a write keeps its message", async () => {
+  const send = vi.fn(() => gate().opened);
+  const pay = workflow({ name: "pay", run: (ctx) => ctx.step("send", send).catch((error) => error.message) });
+  const { open, kill } = await world();
+  const first = await open();
+  await first.start(pay, null, { id: "pay" });
+  await until(() => send.mock.calls.length === 1);
+  await kill(first);
+  const { client } = mounted(await open({ definitions: [pay] }));
+  await client.resolve("pay", (await client.wait("pay")).requests[0].id, { error: new Error("Card declined") });
+  expect((await client.wait("pay")).output).toContain("Card declined");
+});
+
 test("runs are signalled, cancelled and abandoned", async () => {
   const engine = await openEngine({ definitions: [listener] });
   const { client, clientWith, post } = mounted(engine);
@@ -124,15 +137,21 @@ test("a graph run is drawn, and forked only once its writes are acknowledged", a
   expect(await client.document(definition)).toEqual(billing.document);
   expect((await (await get("/v1/runs/g/graph")).json()).nodes).toEqual([{ node: "charge", state: "exited" }]);
 
-  const { repeats, run: none } = await client.fork("g", { from_node: "charge", dry_run: true });
+  const { repeats, run: none } = await client.fork("g", { node: "charge", dryRun: true });
   expect([repeats.length, none]).toEqual([1, undefined]);
   expect(await refusal(post("/v1/runs/g/fork", { from_node: "charge" }))).toEqual([409, "write_replay_hazard"]);
   expect(await refusal(post("/v1/runs/g/fork", { from_node: "nowhere" }))).toEqual([409, "invalid_fork_node"]);
-  const { run } = await client.fork("g", { from_node: "charge", acknowledge_writes: [Number(repeats[0].consent)] });
+  const { run } = await client.fork("g", {
+    node: "charge",
+    acknowledgeWrites: [Number(repeats[0].consent)],
+    id: "again",
+  });
   expect((await client.wait(run.id)).output).toBe(2);
-  expect((await client.forks("g")).map(({ id }) => id)).toEqual([run.id]);
+  expect((await client.forks("g")).map(({ id }) => id)).toEqual(["again"]);
 
-  await client.start("echo", 1, { id: "plain" });
+  const plain = await client.start("echo", 1, { id: "plain" });
+  expect(await refusal(post("/v1/graph-runs", { graph_hash: plain.definition }))).toEqual([404, "unknown_graph"]);
+  expect(await refusal(get(`/v1/agents/${billing.hash}`))).toEqual([404, "unknown_agent"]);
   expect(await refusal(get("/v1/runs/plain/graph"))).toEqual([409, "not_a_graph_run"]);
   expect(await (await post("/v1/graphs/validate", billing.document)).json()).toMatchObject({ valid: true });
   const dangling = { ...billing.document, edges: [{ from: "charge", to: "mail" }] };

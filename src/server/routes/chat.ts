@@ -2,8 +2,7 @@ import { hash } from "node:crypto";
 import { z } from "@hono/zod-openapi";
 import type { Engine } from "../../engine/engine.ts";
 import { followRun } from "../../engine/follow.ts";
-import type { Run as Handle } from "../../engine/handle.ts";
-import type { TokenOptions, TokenPart } from "../../engine/tokens.ts";
+import type { TokenPart } from "../../engine/tokens.ts";
 import { stringifyExact } from "../../log/json/write.ts";
 import { toWire } from "../../log/value-codec.ts";
 import type { Api } from "../api.ts";
@@ -55,7 +54,7 @@ export function chatRoutes(api: Api): void {
       // An unknown run or a bad cursor is refused while there is still a status code to say so.
       for await (const _part of run.tokens({ cursor, follow: false })) break;
       return streams.events(async function* (signal) {
-        for await (const part of followTokens(run, { cursor, signal })) {
+        for await (const part of run.tokens({ cursor, signal })) {
           yield frame(stringifyExact(presentPart(part)), { id: part.cursor });
         }
         yield frame(stringifyExact(await readRun(engine, id)), { event: "end" });
@@ -95,17 +94,12 @@ export function chatRoutes(api: Api): void {
 async function* writeMessage(engine: Engine, runId: string, signal: AbortSignal): AsyncGenerator<string> {
   const writer = new MessageWriter();
   yield frames([{ type: "start", messageId: runId, messageMetadata: { runId } }]);
-  const tokens = followTokens(engine.run(runId), { signal });
+  const tokens = engine.run(runId).tokens({ signal });
   for await (const item of merge(tokens, followRun(engine.kernel, runId, { signal }))) {
     const chunks = "type" in item ? writer.write(item) : "state" in item ? writer.requests(item.state) : [];
     if (chunks.length > 0) yield frames(chunks);
   }
   if (!signal.aborted) yield frames(writer.end(await readRun(engine, runId))) + frame("[DONE]");
-}
-
-/** An imported run may be unfinished, but it will never say more. */
-async function* followTokens(run: Handle, options: TokenOptions): AsyncGenerator<TokenPart> {
-  yield* run.tokens({ ...options, follow: !(await run.state()).imported });
 }
 
 function frames(chunks: Chunk[]): string {

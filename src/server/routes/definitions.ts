@@ -1,4 +1,5 @@
 import { z } from "@hono/zod-openapi";
+import type { Engine } from "../../engine/engine.ts";
 import { validateGraph } from "../../graph/validate.ts";
 import type { Definition } from "../../kernel/definition.ts";
 import { KeelsonError } from "../../log/errors.ts";
@@ -54,8 +55,8 @@ export function definitionRoutes(api: Api): void {
     );
     api.on(
       `GET /${key}/{hash}`,
-      { name: `get${title}`, summary: "The same as /documents/{hash}", returns: anyObject },
-      readDocument,
+      { name: `get${title}`, summary: `The document of a loaded ${kind}`, returns: anyObject },
+      (call) => readDocument({ ...call, id: findLoaded(engine, kind, call.id) }),
     );
   }
 
@@ -74,6 +75,15 @@ export function definitionRoutes(api: Api): void {
       return findings;
     },
   );
+}
+
+/** Gives the hash back if it is that of a loaded definition of this kind. */
+export function findLoaded(engine: Engine, kind: "agent" | "graph", hash: string): string {
+  if (engine.definitions().some((one) => one.kind === kind && one.driver.hash === hash)) return hash;
+  throw new KeelsonError(`unknown_${kind}`, {
+    message: `No ${kind} is loaded under the hash ${JSON.stringify(hash.slice(0, 80))}.`,
+    hint: `/v1/${kind}s lists those that are.`,
+  });
 }
 
 function presentDefinition({ kind, name, description, driver }: Definition): LoadedDefinition {

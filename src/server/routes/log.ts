@@ -44,7 +44,7 @@ export function logRoutes(api: Api): void {
     {
       name: "followRun",
       summary: "The log as server-sent events; Last-Event-ID carries on",
-      query: z.strictObject({ from_seq, until: z.enum(["rest", "ended"]).optional() }),
+      query: z.strictObject({ from_seq, until: z.enum(["person", "ended"]).optional() }),
       returns: "text/event-stream",
     },
     async ({ id, query, request }) => {

@@ -9,6 +9,7 @@ import { badRequest } from "../errors.ts";
 import { presentRun } from "../present.ts";
 import { anyJson, InboxItemSchema, KINDS, labels, RunPageSchema, RunSchema, TallySchema } from "../schemas.ts";
 import type { InboxItem, Run } from "../wire.ts";
+import { findLoaded } from "./definitions.ts";
 
 export const wholeNumber = z.string().regex(/^\d{1,15}$/, "expected a whole number");
 /** A URL cannot name a run called "." or "..". */
@@ -23,6 +24,7 @@ const listQuery = z.strictObject({
   label: z
     .array(z.string().regex(/^[^=]+=/, "expected key=value"))
     .max(16)
+    .refine((pairs) => new Set(pairs.map((pair) => pair.split("=")[0])).size === pairs.length, "a key is given twice")
     .optional(),
   parent: z.string().optional().describe("Only the children of this run."),
   roots: z.enum(["true", "false"]).optional().describe("Only runs without a parent."),
@@ -69,7 +71,7 @@ export function runRoutes(api: Api): void {
       returns: RunSchema,
       status: 201,
     },
-    ({ body }) => begin(body.graph_hash, body),
+    ({ body }) => begin(findLoaded(engine, "graph", body.graph_hash), body),
   );
 
   api.on(

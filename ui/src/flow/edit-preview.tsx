@@ -22,7 +22,7 @@ export function EditPreview({ run, hash }: { run: Run; hash: string }): ReactNod
         action={action}
         onSubmit={() =>
           action.perform("The run goes on with the edit.", () =>
-            api().continue(run.id, { definition: hash, allow_mutating_reexec: allowed }),
+            api().continue(run.id, { definition: hash, allowMutatingReexec: allowed }),
           )
         }
         buttons={

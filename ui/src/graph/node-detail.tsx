@@ -45,7 +45,7 @@ export function NodeDetail({
       />
       {hasRun && (
         <div className="buttons">
-          <ForkButton run={run} from={{ from_node: id }} />
+          <ForkButton run={run} from={{ node: id }} />
         </div>
       )}
       {views.length > 0 && (

@@ -13,7 +13,7 @@ import { allowsAll, Repeats } from "./repeats.tsx";
 
 interface Props {
   run: Run;
-  from: Pick<ForkRequest, "from_node" | "position">;
+  from: Pick<ForkRequest, "node" | "position">;
 }
 
 export function ForkButton({ run, from }: Props): ReactNode {
@@ -26,7 +26,7 @@ export function ForkButton({ run, from }: Props): ReactNode {
         Fork from here…
       </button>
       {isOpen && (
-        <Dialog title={`Fork from ${from.from_node ?? `event ${from.position}`}`} onClose={() => setOpen(false)}>
+        <Dialog title={`Fork from ${from.node ?? `event ${from.position}`}`} onClose={() => setOpen(false)}>
           <ForkPlan run={run} from={from} />
         </Dialog>
       )}
@@ -35,7 +35,7 @@ export function ForkButton({ run, from }: Props): ReactNode {
 }
 
 function ForkPlan({ run, from }: Props): ReactNode {
-  const { data: plan, error } = useQuery(`${run.length}`, () => api().fork(run.id, { ...from, dry_run: true }));
+  const { data: plan, error } = useQuery(`${run.length}`, () => api().fork(run.id, { ...from, dryRun: true }));
   if (plan) return <ForkForm run={run} from={from} plan={plan} />;
   return error === undefined ? <Loading /> : <Failure error={error} />;
 }
@@ -45,7 +45,7 @@ function ForkForm({ run, from, plan: { position, repeats } }: Props & { plan: Fo
   const [allowed, setAllowed] = useState<string[]>([]);
   const action = useAction();
   const fork = async (): Promise<void> => {
-    const { runId } = await api().fork(run.id, { ...from, acknowledge_writes: allowed.map(Number) });
+    const { runId } = await api().fork(run.id, { ...from, acknowledgeWrites: allowed.map(Number) });
     if (runId !== undefined) location.assign(runHref(runId));
   };
   return (
