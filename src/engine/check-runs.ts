@@ -44,6 +44,7 @@ async function check(services: Services, run: RunRow, options: PreviewOptions): 
     return await previewRun(services, run, options);
   } catch (error) {
     if (!isKeelsonError(error) || /^(store_|engine_closed)/.test(error.code)) throw error;
-    return { runId: run.id, outcome: "stranded", summary: describeError(error), steps: [], repeats: [] };
+    const summary = describeError(error).replace(/\n\s*/g, " ");
+    return { runId: run.id, outcome: "stranded", summary, steps: [], repeats: [] };
   }
 }

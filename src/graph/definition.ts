@@ -6,7 +6,7 @@ import { assert } from "../log/errors.ts";
 import { hashJson } from "../log/json/canonical.ts";
 import type { Schema } from "../tools/schema.ts";
 import { replayingDriver } from "../workflow/driver.ts";
-import { childDocument } from "./bodies.ts";
+import { childDocument, nodesOfRun } from "./bodies.ts";
 import { allNodes, type GraphDocument, type MapNode, nodesById } from "./document.ts";
 import { agentHashOf, type Callable, type Resources } from "./resources.ts";
 import type { GraphSource } from "./source.ts";
@@ -106,7 +106,7 @@ function successors(stored: GraphDocument, loaded: GraphDocument): Map<string, s
 function mapBodies(name: string, document: GraphDocument, resources: Resources): Map<MapNode, Definition> {
   const nodes = nodesById(document);
   const bodies = new Map<MapNode, Definition>();
-  for (const { kind, payload } of document.nodes) {
+  for (const { kind, payload } of nodesOfRun(document, nodes)) {
     const path = `${name}/${payload.id}`;
     if (kind === "map") bodies.set(payload, bodyDefinition(path, childDocument(payload.body, nodes), resources));
     if (kind !== "fold" || payload.body.kind !== "subgraph") continue;

@@ -74,10 +74,10 @@ export function allNodes(document: GraphDocument): GraphNode[] {
   });
 }
 
-/** Gives the spellings of one graph one form, and so one hash. The document must have a valid shape. */
+/** Gives the spellings of one graph, a count of `16.0` included, one form and so one hash. Its shape must be valid. */
 export function normalize(document: GraphDocument): GraphDocument {
   return {
-    schema_version: document.schema_version,
+    schema_version: Number(document.schema_version),
     nodes: document.nodes.map(normalizeNode),
     edges: (document.edges ?? []).map(withoutUnset),
   };
@@ -86,6 +86,11 @@ export function normalize(document: GraphDocument): GraphDocument {
 function normalizeNode(node: GraphNode): GraphNode {
   const copy = { kind: node.kind, payload: withoutUnset(node.payload) } as GraphNode;
   if (copy.kind === "tool" && Object.keys(copy.payload.input ?? {}).length === 0) delete copy.payload.input;
+  if (copy.kind === "map") copy.payload.concurrency = Number(copy.payload.concurrency);
+  if (copy.kind === "fold") {
+    copy.payload.max_iterations = Number(copy.payload.max_iterations);
+    copy.payload.patience &&= Number(copy.payload.patience);
+  }
   if (copy.kind === "gate") copy.payload.approval_schema ??= null;
   if ((copy.kind === "map" || copy.kind === "fold") && copy.payload.body.kind === "subgraph") {
     copy.payload.body = { kind: "subgraph", value: normalize(copy.payload.body.value) };

@@ -5,6 +5,7 @@ import { build, type GraphEdge, type GraphNodeOptions } from "./builder.ts";
 import { defineGraph, type Graph, type GraphIdentity } from "./definition.ts";
 import { Resources, type Supplies } from "./resources.ts";
 import { type GraphSource, toGraphSource } from "./source.ts";
+import { invalidGraph } from "./validate.ts";
 
 interface FromNodes<Input, Id extends string> extends GraphIdentity<Input> {
   nodes: Record<Id, GraphNodeOptions<NoInfer<Id>>>;
@@ -39,7 +40,11 @@ export function graph<Id extends string, Input = unknown>(
   const own = options && "document" in options ? ["document", ...SUPPLIES] : ["nodes", "edges"];
   refuseUnknownKeys("invalid_graph", "The argument of graph()", options, [...IDENTITY, ...own]);
   const { document, ...supplies } = "document" in options ? options : build(options.nodes, options.edges);
-  return assemble(options, toGraphSource(document, `The graph "${options.name}"`), supplies);
+  const subject = `The graph "${options.name}"`;
+  const source = toGraphSource(document, subject);
+  // Nobody would see a warning here, and each means a node that is skipped or fails.
+  if (!("document" in options) && source.warnings.length > 0) throw invalidGraph(subject, source.warnings);
+  return assemble(options, source, supplies);
 }
 
 /** Reads a graph from a JSON or YAML file. By default it is named after the file. */

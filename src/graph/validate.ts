@@ -16,6 +16,7 @@ import { NODE_RULES } from "./node-rules.ts";
 import { findCycle } from "./order.ts";
 import { describeProblem, edgeProblem, type GraphProblem, nodeProblem } from "./problem.ts";
 import { referencedNode } from "./reference.ts";
+import { earlyReferences, referencesOf, referencesOutOfReach } from "./reference-rules.ts";
 import { shapeProblem } from "./shape.ts";
 import { isEqual, valueAt } from "./values.ts";
 
@@ -76,9 +77,11 @@ function* errorsIn(document: GraphDocument): Iterable<GraphProblem> {
   yield* duplicateIds(document);
   yield* danglingIds(document, nodes, missing);
   for (const rule of NODE_RULES) for (const node of document.nodes) yield* rule(node, nodes);
-  yield* cycles(document, nodes);
+  const tangle = cycleOrExcessDepth(document, nodes);
+  if (tangle) yield tangle;
   yield* typeMismatches(document.edges, nodes);
   yield* danglingReferences(document, nodes, missing);
+  if (!tangle) yield* referencesOutOfReach(document);
 }
 
 function missingFrom(ids: string[]): Missing {
@@ -112,7 +115,7 @@ function* danglingIds(document: GraphDocument, nodes: Nodes, missing: Missing): 
   }
 }
 
-function* cycles(document: GraphDocument, nodes: Nodes): Iterable<GraphProblem> {
+function cycleOrExcessDepth(document: GraphDocument, nodes: Nodes): GraphProblem | undefined {
   const ownership = document.nodes.flatMap((node) => {
     const body = bodyOf(node);
     return body?.kind === "node" ? [{ from: node.payload.id, to: body.value }] : [];
@@ -121,16 +124,15 @@ function* cycles(document: GraphDocument, nodes: Nodes): Iterable<GraphProblem> 
   const cycle = findCycle(nodes.keys(), edges) ?? findCycle(nodes.keys(), ownership);
   if (cycle) {
     const path = cycle.join(" -> ");
-    yield {
+    return {
       code: "cycle",
       message: `These nodes form a cycle: ${path}. Use a fold to repeat work.`,
       node: cycle[0],
       path,
     };
-    return;
   }
   const tooDeep = document.nodes.find((node) => nestsBodies(node, nodes, MAX_BODY_DEPTH));
-  if (tooDeep) yield nodeProblem("bodies_too_deep", tooDeep.payload.id, `nests more than ${MAX_BODY_DEPTH} bodies`);
+  return tooDeep && nodeProblem("bodies_too_deep", tooDeep.payload.id, `nests more than ${MAX_BODY_DEPTH} bodies`);
 }
 
 function nestsBodies(node: GraphNode | undefined, nodes: Nodes, levels: number): boolean {
@@ -158,12 +160,6 @@ function* danglingReferences(document: GraphDocument, nodes: Nodes, missing: Mis
   }
 }
 
-function referencesOf({ kind, payload }: GraphNode): string[] {
-  if (kind === "tool") return Object.values(payload.input ?? {});
-  if (kind === "map") return [payload.over];
-  return kind === "branch" && payload.on !== undefined ? [payload.on] : [];
-}
-
 /** Legal, but hardly what the author meant. */
 function* warningsIn(document: GraphDocument): Iterable<GraphProblem> {
   const bodies = bodyNodeIds(document);
@@ -178,6 +174,7 @@ function* warningsIn(document: GraphDocument): Iterable<GraphProblem> {
       }
     }
   }
+  yield* earlyReferences(document);
 }
 
 function summarize({ nodes, edges }: GraphDocument): GraphSummary {

@@ -1,9 +1,12 @@
+import { graph } from "keelson";
 import { describe, expect, it } from "vitest";
 import { graphToMermaid } from "../../src/graph/mermaid.ts";
 import { walkOrder } from "../../src/graph/order.ts";
+import { parseGraph } from "../../src/graph/parse.ts";
 import { GRAPH_SCHEMA } from "../../src/graph/schema.ts";
 import { validateGraph } from "../../src/graph/validate.ts";
 import { bodyNode, document, node, toolNode, when } from "./documents.ts";
+import { call, chain, mapOf, spy } from "./support.ts";
 
 const faults = (value) =>
   validateGraph(value).errors?.map(({ code, node, edge }) => `${code} ${node ?? edge?.to ?? ""}`);
@@ -93,6 +96,39 @@ describe("graph validation", () => {
     expect(warnings).toMatchObject([{ code: "edge_never_live", edge: { from: "route", to: "a" } }]);
   });
 
+  it("warns of a reference to a node that cannot have run, such as a field with a node's name", () => {
+    const nodes = [toolNode("a"), toolNode("pay", { input: { x: "a", y: "pay.cents", z: "$z" } }), toolNode("z")];
+    expect(validateGraph(document(nodes)).warnings.map(({ message }) => message)).toEqual([
+      'Node "pay" reads the output of "pay", which has none by then. For a field of its input, write "$.pay.cents".',
+      'Node "pay" reads the output of "z", which has none by then.',
+    ]);
+  });
+
+  it("refuses a reference that would be read in a child run, where it means something else", () => {
+    const leaf = toolNode("leaf", { input: { month: "$input.month", id: "$.id" } });
+    const inner = map("inner", bodyNode("leaf"));
+    expect(faults(document([inner, leaf]))).toBeUndefined();
+    expect(faults(document([map("outer", bodyNode("inner")), inner, leaf]))).toEqual(["reference_out_of_reach leaf"]);
+  });
+
+  it("refuses in the builder what it warns of in a file", () => {
+    const nodes = { each: mapOf("pay"), pay: call(spy("pay")), notify: call(spy("notify")) };
+    expect(() => graph({ name: "g", nodes, edges: [["pay", "notify"]] })).toThrow("edge_at_body_node");
+  });
+
+  it("defines one body for each level of nested maps", () => {
+    const maps = Object.fromEntries(Array.from({ length: 15 }, (_, at) => [`m${at}`, mapOf(`m${at + 1}`)]));
+    const size = ({ driver }) => driver.children.reduce((sum, child) => sum + size(child), 1);
+    expect(size(chain("g", { top: mapOf("m0") }, { ...maps, m15: call(spy("leaf")) }))).toBe(17);
+  });
+
+  it("reads a count written with a point as that count, and names the line of a JSON fault", () => {
+    const text = JSON.stringify(document([map("each", bodyNode("draft")), fold("f"), toolNode("draft")]), null, 1);
+    const hashOf = (written) => parseGraph(written, "g.json").hash;
+    expect(hashOf(text.replace(/: (\d)/g, ": $1.0"))).toBe(hashOf(text));
+    expect(() => hashOf(text.replace('"nodes"', "nodes"))).toThrow("on line 3.");
+  });
+
   it("takes the longest chain it allows and refuses one node more", () => {
     const chain = (length) => {
       const ids = Array.from({ length }, (_, index) => `n${index}`);
@@ -101,7 +137,8 @@ describe("graph validation", () => {
         ...ids.slice(1).map((id, index) => `n${index}>${id}`),
       );
     };
-    expect(validateGraph(chain(10_000)).summary).toMatchObject({ entry_nodes: ["n0"], terminal_nodes: ["n9999"] });
+    const yaml = JSON.stringify(chain(10_000), null, 1);
+    expect(parseGraph(yaml, "chain.yaml").summary).toMatchObject({ entry_nodes: ["n0"], terminal_nodes: ["n9999"] });
     expect(faults(chain(10_001))).toEqual(["too_many_nodes "]);
   });
 
