@@ -1,4 +1,5 @@
 import type { RunRequest, RunState } from "../engine/state.ts";
+import { isKeelsonError } from "../log/errors.ts";
 import type { Json } from "../log/json/value.ts";
 import { showWire } from "../log/value-codec-show.ts";
 import { hasEnded } from "../store/rows.ts";
@@ -56,6 +57,8 @@ export function movesWithoutRequest(cli: Cli, run: RunState, { supervise }: Segm
     const when = "after correcting the file; add --force-reexecute STEP to run an unchanged step again";
     return [{ command: cli.commandOn("resume", [run.id, path]), when }];
   }
+  if (isKeelsonError(run.error, "model_failed") && run.source && run.parentId === undefined)
+    return [{ command: cli.commandOn("fork", [run.id]), when: "to try that call again" }];
   if (hasEnded(run.status)) return [];
   const resume = cli.commandOn("resume", run.source ? [run.id] : [run.id, "FILE"], ...repeated(run, { supervise }));
   const signal = /^Waiting for the signal "(.*)"\.$/s.exec(run.reason ?? "")?.[1];

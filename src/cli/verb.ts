@@ -1,4 +1,5 @@
 import { InvalidArgumentError, Option } from "commander";
+import { toMs } from "../kernel/duration.ts";
 import { KeelsonError } from "../log/errors.ts";
 import type { Cli } from "./cli.ts";
 
@@ -43,4 +44,15 @@ export function keyValues(flag: string, pairs: string[] = []): Record<string, st
 
 export function usageError(message: string, hint: string): KeelsonError {
   return new KeelsonError("usage", { message, hint });
+}
+
+/** Its value is in milliseconds. */
+export function duration(flags: string, help: string): Option {
+  return new Option(flags, help).argParser((text) => {
+    try {
+      return toMs(text);
+    } catch {
+      throw new InvalidArgumentError("Give a number and a unit, such as 250ms, 30s, 5m, 2h or 7d.");
+    }
+  });
 }

@@ -40,18 +40,18 @@ export async function* readTokens(
 ): AsyncGenerator<TokenPart> {
   const { store, feed } = kernel;
   const reader = new TokenReader(store, cursor);
-  // Partial text leaves the log's length as it is, so of another process's commits only "tree" is sure to hear.
-  const subscriptions = follow ? [feed.subscribe(runId, "log", signal), feed.subscribe(runId, "tree", signal)] : [];
+  // Partial text leaves the log's length as it is, so "log" would not hear of another process's.
+  const subscription = follow ? feed.subscribe(runId, "all", signal) : undefined;
   try {
     while (!signal?.aborted) {
       const run = await findRun(kernel, runId);
       if (run.vocabulary !== agentVocabulary.name) return;
       yield* reader.read(run);
-      if (!follow || hasEnded(run.status) || run.route === IMPORTED || signal?.aborted) return;
-      await Promise.race(subscriptions.map((subscription) => subscription.next()));
+      if (!subscription || hasEnded(run.status) || run.route === IMPORTED || signal?.aborted) return;
+      await subscription.next();
     }
   } finally {
-    for (const subscription of subscriptions) subscription.close();
+    subscription?.close();
   }
 }
 

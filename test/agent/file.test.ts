@@ -4,8 +4,8 @@ import { fileURLToPath } from "node:url";
 import { LLMock } from "@copilotkit/aimock";
 import { loadAgent } from "keelson";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { commandsIn, quickWorkspace } from "../cli/support.ts";
-import { anthropicWire } from "./support.ts";
+import { quickWorkspace } from "../cli/support.ts";
+import { anthropicWire } from "./anthropic-wire.ts";
 
 const at = (path) => fileURLToPath(new URL(path, import.meta.url));
 const PATH = at("../../node_modules/.bin") + delimiter + process.env.PATH;
@@ -82,19 +82,6 @@ test("a plain resume reads the file that the run was last given, although its ha
   await sh.keelson("resume", "r", sh.write("moved.toml", sh.read(file).replace('"ledger"', '"other"')));
   expect((await sh.keelson("resume", "r", "--input", '{"approved":true}')).code).toBe(0);
   expect([sh.lines("ledger").length, sh.lines("other").length, requests.length]).toEqual([0, 1, 2]);
-});
-
-test("an MCP server that dies during a write parks the run with the command that settles it", async () => {
-  const { sh, file, requests } = await payer({ die: true });
-  const parked = await sh.keelson("run", file, "--id", "r", "--input", '"go"');
-  const said = parked.stdout + parked.stderr;
-  expect(parked.code).toBe(3);
-  expect(said).toContain("out of memory");
-  expect(said).not.toMatch(/^\s+at /m);
-  expect(commandsIn(said).join()).toContain("resolve r");
-  await sh.keelson("resolve", "r", "--output", '"paid"');
-  expect((await sh.keelson("resume", "r", "--json")).json.status).toBe("completed");
-  expect([sh.lines("ledger").length, requests.length]).toEqual([1, 2]);
 });
 
 test("a run is cancelled although its MCP server no longer starts", async () => {

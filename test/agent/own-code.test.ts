@@ -4,7 +4,8 @@ import { scriptedModel } from "keelson/testing";
 import { expect, test } from "vitest";
 import * as z from "zod";
 import { crashTest, kindsOf, openEngine, world } from "../support/engine.ts";
-import { anthropicWire, hang, PRICING, payloadsOf, refundTool, until } from "./support.ts";
+import { anthropicWire } from "./anthropic-wire.ts";
+import { hang, PRICING, payloadsOf, refundTool, until } from "./support.ts";
 
 const stopWhen = isStepCount(5);
 const results = ({ results }) => JSON.stringify(results.map(({ output }) => output));

@@ -3,7 +3,8 @@ import { createAnthropic } from "@ai-sdk/anthropic";
 import { agent, tool } from "keelson";
 import { describe, expect, test, vi } from "vitest";
 import { eventsOf, openEngine, world } from "../support/engine.ts";
-import { anthropicWire, PRICING, payloadsOf, refundTool, until } from "./support.ts";
+import { anthropicWire } from "./anthropic-wire.ts";
+import { PRICING, payloadsOf, refundTool, until } from "./support.ts";
 
 const text = (words) => [{ type: "text", text: words }];
 const use = (id, name, input = {}) => ({ type: "tool_use", id, name, input });

@@ -57,6 +57,8 @@ describe("a command that cannot start creates no store", () => {
     [["run", WORKFLOWS, "--input", '{"cents":5,"cents":500}'], 1, /Duplicate key 'cents'/],
     [["run", WORKFLOWS, "--name", "reveiw"], 64, /--name review/],
     [["run", WORKFLOWS, "--name", "pay", "--stop-at", "charge"], 64, /only for a flow/],
+    [["run", WORKFLOWS, "--name", "echo", "--param", "a=1"], 64, /--param is for flow files/],
+    [["run", WORKFLOWS, "--max-time", "10"], 64, /a number and a unit/],
     [["histroy", "r"], 64, /Did you mean history/],
     [["list"], 70, /no store at keelson\.db/],
   ])("%j", async ([args, exitCode, cause]) => {
@@ -129,7 +131,15 @@ quickScene(
     const parked = await sh.keelson("run", "a.toml", "--input", '"Pay."');
     expect(parked.code).toBe(3);
     expect(parked.stdout).toMatch(/needs_reconciliation[\s\S]*out of memory/);
+    expect(parked.stdout + parked.stderr).not.toMatch(/^\s+at /m);
     expect(await sh.paste(commandsIn(parked.stdout)[0])).toMatchObject({ code: 0, stdout: "Paid.\n" });
-    expect(sh.lines("ledger")).toHaveLength(1);
+    expect([sh.lines("ledger").length, model.getRequests().length]).toEqual([1, 2]);
   },
 );
+
+quickScene("a run whose model call failed prints the fork that tries it again", async (sh) => {
+  const failed = await sh.keelson("run", sh.write("a.toml", agentFile()), "--input", '"Greet."');
+  expect(failed).toMatchObject({ code: 1, stdout: expect.stringContaining("status 404") });
+  model.onMessage("Greet.", { content: "Hello." });
+  expect(await sh.paste(commandsIn(failed.stdout)[0])).toMatchObject({ code: 0, stdout: "Hello.\n" });
+});

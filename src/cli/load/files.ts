@@ -1,4 +1,5 @@
 import { extname, resolve } from "node:path";
+import { isDeepStrictEqual } from "node:util";
 import type { Option } from "commander";
 import type { RunState } from "../../engine/state.ts";
 import type { Definition } from "../../kernel/definition.ts";
@@ -36,7 +37,7 @@ export interface LoadedForRun {
   settings: Settings;
   /** The run's own. It is missing for a child run that only its parent's code knows. */
   definition: Definition | undefined;
-  /** Set when a file was given. */
+  /** Set when a file was given, or flags that the run is to remember. */
   source?: JsonObject;
   state: RunState;
 }
@@ -118,10 +119,10 @@ export async function loadForRun(
     const origin = { path, memory, hash: root.definition, runId: root.id, engine };
     return LOADERS[loader].revive(origin, { cli, flags: flags as never, purpose });
   };
-  const { definitions, settings = {} } = given ?? (await revive());
+  const { definitions, settings = {}, memory } = given ?? (await revive());
   const definition = definitionOf(state, definitions);
   if (definition || state.parentId !== undefined)
-    return { definitions, settings, definition, state, source: given?.source };
+    return { definitions, settings, definition, state, source: given?.source ?? amendedSource(state, memory) };
   throw new KeelsonError("invalid_definition", {
     message: `Run ${runId} is of the ${state.kind} "${state.name}", which ${file ?? "the file that started it"} does not hold.`,
     hint: `Give the file that does: ${cli.commandOn("resume", [runId, "FILE"])}`,
@@ -131,6 +132,13 @@ export async function loadForRun(
 /** Undefined unless the run was started from a file. */
 export function originOf({ source }: RunState): Source | undefined {
   return isJsonObject(source) && Object.hasOwn(LOADERS, String(source.loader)) ? (source as Source) : undefined;
+}
+
+function amendedSource(run: RunState, memory: Json | undefined): JsonObject | undefined {
+  const origin = originOf(run);
+  if (origin === undefined || memory === undefined || run.kind !== "flow" || run.parentId !== undefined)
+    return undefined;
+  return isDeepStrictEqual(memory, origin.memory) ? undefined : { ...origin, memory };
 }
 
 function storedOrigin(cli: Cli, run: RunState): Source {

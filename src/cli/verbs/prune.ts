@@ -1,18 +1,15 @@
 import { Option } from "commander";
-import { toMs } from "../../kernel/duration.ts";
 import { count } from "../text.ts";
-import { EXIT, type Verb } from "../verb.ts";
+import { duration, EXIT, type Verb } from "../verb.ts";
 
-export const verb: Verb<[], { olderThan: string; expireKeysAfter?: string; dryRun?: boolean }> = {
+export const verb: Verb<[], { olderThan: number; expireKeysAfter?: number; dryRun?: boolean }> = {
   options: [
-    new Option("--older-than <duration>", "runs that ended longer ago than this, such as 30d").makeOptionMandatory(),
-    new Option("--expire-keys-after <duration>", "free idempotency keys that were used longer ago (default: never)"),
+    duration("--older-than <duration>", "runs that ended longer ago than this, such as 30d").makeOptionMandatory(),
+    duration("--expire-keys-after <duration>", "free idempotency keys that were used longer ago (default: never)"),
     new Option("--dry-run", "list what would be deleted, and delete nothing"),
   ],
   examples: ["keelson prune --older-than 30d --dry-run", "keelson prune --older-than 30d --expire-keys-after 365d"],
-  async run(cli, _args, { dryRun, ...flags }) {
-    const olderThan = toMs(flags.olderThan);
-    const expireKeysAfter = flags.expireKeysAfter === undefined ? undefined : toMs(flags.expireKeysAfter);
+  async run(cli, _args, { olderThan, expireKeysAfter, dryRun }) {
     const pruning = await (await cli.read()).prune({ olderThan, expireKeysAfter, dryRun });
     const { runs, kept, blobs = 0 } = pruning;
     cli.output.result({ dryRun: dryRun === true, ...pruning }, [

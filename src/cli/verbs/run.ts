@@ -3,7 +3,6 @@ import type { Budget } from "../../agent/budget.ts";
 import type { Engine } from "../../engine/engine.ts";
 import type { RunState } from "../../engine/state.ts";
 import type { Definition } from "../../kernel/definition.ts";
-import { toMs } from "../../kernel/duration.ts";
 import { isKeelsonError, KeelsonError } from "../../log/errors.ts";
 import { nearest } from "../../log/suggest.ts";
 import { hasEnded } from "../../store/rows.ts";
@@ -13,10 +12,11 @@ import { type LoadedFile, loadFile, RUN_OPTIONS } from "../load/files.ts";
 import { MOVE_OPTIONS, type MoveFlags } from "../move-on.ts";
 import { showOutcome } from "../outcome.ts";
 import { SEGMENT_OPTIONS, segmentOf, segmentWords } from "../segment-options.ts";
-import { EXIT, keyValues, repeatable, usageError, type Verb, wholeNumber } from "../verb.ts";
+import { duration, EXIT, keyValues, repeatable, usageError, type Verb, wholeNumber } from "../verb.ts";
 
 interface Flags extends MoveFlags {
   input?: string;
+  param?: string[];
   name?: string;
   id?: string;
   label?: string[];
@@ -25,7 +25,7 @@ interface Flags extends MoveFlags {
   maxSteps?: number;
   maxTokens?: number;
   maxCost?: number;
-  maxTime?: string;
+  maxTime?: number;
 }
 
 export const verb: Verb<[string], Flags> = {
@@ -41,7 +41,7 @@ export const verb: Verb<[string], Flags> = {
     wholeNumber("--max-steps <count>", "budget of model calls, for the run and all below it"),
     wholeNumber("--max-tokens <count>", "budget of tokens"),
     new Option("--max-cost <usd>", "budget of dollars; every model needs a price").argParser(dollars),
-    new Option("--max-time <duration>", "budget of wall time, such as 10m"),
+    duration("--max-time <duration>", "budget of wall time, such as 10m"),
     ...SEGMENT_OPTIONS,
     ...MOVE_OPTIONS,
   ],
@@ -58,6 +58,8 @@ export const verb: Verb<[string], Flags> = {
     const loaded = await loadFile(cli, file, flags, detach ? "inspect" : "run");
     const definition = choose(file, loaded, flags.name);
     checkBreakpoints(definition, flags);
+    if (flags.param?.length && loaded.input === undefined)
+      throw usageError(`--param is for flow files, and ${file} is not one.`, "Give its input with --input JSON.");
     const input = loaded.input ? loaded.input(given) : given;
     const setup = { definitions: loaded.definitions, ...loaded.settings };
     const engine = await cli.open({ ...setup, recover: !detach && "started" });
@@ -92,8 +94,13 @@ function dollars(text: string): number {
   return Number(text.replace("$", ""));
 }
 
-function budgetOf({ maxSteps: steps, maxTokens: tokens, maxCost: costUsd, maxTime }: Flags): Budget | undefined {
-  const budget = { steps, tokens, costUsd, wallTime: maxTime === undefined ? undefined : toMs(maxTime) };
+function budgetOf({
+  maxSteps: steps,
+  maxTokens: tokens,
+  maxCost: costUsd,
+  maxTime: wallTime,
+}: Flags): Budget | undefined {
+  const budget = { steps, tokens, costUsd, wallTime };
   return Object.values(budget).some((limit) => limit !== undefined) ? budget : undefined;
 }
 
