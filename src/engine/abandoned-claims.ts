@@ -1,8 +1,9 @@
 import type { Kernel } from "../kernel/kernel.ts";
+import { readMail } from "../kernel/mail.ts";
 import { type Answer, checkAnswer } from "../kernel/requests.ts";
 import type { Request } from "../kernel/vocabulary.ts";
 import type { PayloadOf } from "../log/agent/events.ts";
-import { toWire } from "../log/value-codec.ts";
+import { fromWire, toWire } from "../log/value-codec.ts";
 import type { RunRow } from "../store/rows.ts";
 import type { Store } from "../store/store.ts";
 import { claimWrite, readClaim } from "../workflow/claims.ts";
@@ -33,15 +34,29 @@ export async function unsettledClaims(store: Store, run: RunRow): Promise<Unsett
   return claims;
 }
 
+/** An answer that was accepted just before the abandon never reached the log, and still counts for the key. */
+export async function settleAnsweredClaims(kernel: Kernel, run: RunRow): Promise<void> {
+  const claims = await unsettledClaims(kernel.store, run);
+  const decisions = claims.length > 0 ? (await kernel.store.decisions(run.id)).map(readMail) : [];
+  for (const decision of decisions) {
+    const claim = decision.type === "answer" && claims.find(({ request }) => request.id === decision.request);
+    if (claim) await settle(kernel, run, claim, fromWire(decision.answer) as Resolution);
+  }
+}
+
 /** False when the answer is not about such a claim, or another answer came first. */
 export async function settleClaim(kernel: Kernel, run: RunRow, { requestId, value }: Answer): Promise<boolean> {
-  const found = (await unsettledClaims(kernel.store, run)).find(({ request }) => request.id === requestId);
-  if (found === undefined) return false;
-  checkAnswer(found.request, value);
-  const said = value as Resolution;
+  await settleAnsweredClaims(kernel, run);
+  const claim = (await unsettledClaims(kernel.store, run)).find(({ request }) => request.id === requestId);
+  if (claim === undefined) return false;
+  checkAnswer(claim.request, value);
+  return settle(kernel, run, claim, value as Resolution);
+}
+
+async function settle(kernel: Kernel, run: RunRow, claim: UnsettledClaim, said: Resolution): Promise<boolean> {
   const output =
     "output" in said ? toWire(said.output) : "error" in said && failureOutput("handler", toWire(said.error), 1, false);
-  const settled = claimWrite(run.id, found.intent, { atMs: kernel.clock.now(), output });
-  const record = { ...settled, ...("retry" in said && { value: null }), ifVersion: found.version };
+  const settled = claimWrite(run.id, claim.intent, { atMs: kernel.clock.now(), output });
+  const record = { ...settled, ...("retry" in said && { value: null }), ifVersion: claim.version };
   return (await kernel.committer.submit({ type: "write", records: [record] })).ok;
 }

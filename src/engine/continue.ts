@@ -22,6 +22,10 @@ export interface ContinueOptions extends PreviewOptions {
   answer?: { request: string; value: unknown; actor?: string };
 }
 
+const WAYS_PAST: Record<string, string> = {
+  workflow: ", guard it with ctx.patched(name), or fork the run",
+  flow: ", or start a new run",
+};
 const OPTIONS = [
   "definition",
   "source",
@@ -51,7 +55,7 @@ export async function continueRun(kernel: Kernel, runId: string, options: Contin
   const stored = await findRun(kernel, runId);
   if (isEdit) {
     if (hasEnded(stored.status)) refuseReopening(stored);
-    refuseUnlessCompatible(await previewRun(kernel, stored, options));
+    refuseUnlessCompatible(stored, await previewRun(kernel, stored, options));
   }
   if (hasChoices && kernel.recover === false) {
     throw new KeelsonError("invalid_option", {
@@ -125,7 +129,7 @@ function refuseReopening(run: RunRow): void {
   if (run.parentId !== null) throw runEnded(run, `Its parent has its result. Fork the parent, run ${run.parentId}.`);
 }
 
-function refuseUnlessCompatible(preview: Preview): void {
+function refuseUnlessCompatible({ kind }: RunRow, preview: Preview): void {
   if (preview.outcome === "compatible") return;
   const consents = [...new Set(preview.repeats.filter(({ allowed }) => !allowed).map(({ consent }) => consent))];
   throw new KeelsonError(preview.outcome, {
@@ -133,7 +137,7 @@ function refuseUnlessCompatible(preview: Preview): void {
     hint:
       preview.outcome === "needs_consent"
         ? `Nothing was changed. To send them again, name each with --allow-mutating-reexec: ${consents.join(", ")}.`
-        : "Nothing was changed. Undo that part of the edit, guard it with ctx.patched(name), or fork the run.",
+        : `Nothing was changed. Undo that part of the edit${WAYS_PAST[kind] ?? ", or fork the run"}.`,
     details: { preview },
   });
 }

@@ -54,8 +54,9 @@ export class Run<Output = unknown> {
   }
 
   /** Says what became of a write in doubt. */
-  resolve(requestId: string, resolution: Resolution, options: { actor?: string } = {}): Promise<void> {
-    return this.resume(requestId, resolution, options);
+  async resolve(requestId: string, value: Resolution, { actor }: { actor?: string } = {}): Promise<void> {
+    const { rootId } = await answer(this.#kernel, this.id, { requestId, value, actor, isResolution: true });
+    this.#kernel.include(rootId);
   }
 
   /** The signal is kept until the run waits for it. With a `key`, sending it again does nothing. */

@@ -5,8 +5,9 @@ import { type Answer, answerRequest } from "../kernel/requests.ts";
 import { KeelsonError } from "../log/errors.ts";
 import { toWire } from "../log/value-codec.ts";
 import { hasEnded, type RunRow } from "../store/rows.ts";
-import { settleClaim } from "./abandoned-claims.ts";
+import { settleAnsweredClaims, settleClaim } from "./abandoned-claims.ts";
 import { findMovableRun, findRun, runEnded } from "./find-run.ts";
+import { LOOK_MS } from "./wait.ts";
 
 // What people and other processes tell a run. All of it is mail, so none of it needs the run's definition.
 
@@ -70,13 +71,18 @@ export async function stop(kernel: Kernel, runId: string): Promise<void> {
 export async function abandon(kernel: Kernel, runId: string, reason: string | undefined): Promise<void> {
   checkNotes({ reason });
   await post(kernel, await findMovableRun(kernel, runId), { type: "abandon", reason });
-  for (;;) {
-    const run = await findMovableRun(kernel, runId);
-    if (run.status === "abandoned") return;
-    if (hasEnded(run.status)) throw runEnded(run, "There is nothing left to abandon.");
-    if (run.owner === null && (await kernel.tidy(run))) continue;
-    // An owner that stalls announces nothing, so this goes by the real clock.
-    await (kernel.whenGone(runId) ?? new Promise((resolve) => setTimeout(resolve, 20)));
+  const changes = kernel.feed.subscribe(runId, "rest");
+  try {
+    for (;;) {
+      const run = await findMovableRun(kernel, runId);
+      if (run.status === "abandoned") return await settleAnsweredClaims(kernel, run);
+      if (hasEnded(run.status)) throw runEnded(run, "There is nothing left to abandon.");
+      if (run.owner === null && (await kernel.tidy(run))) continue;
+      // An owner that dies announces nothing.
+      await changes.next().finally(kernel.clock.setTimer(LOOK_MS, changes.wake, "upkeep"));
+    }
+  } finally {
+    changes.close();
   }
 }
 

@@ -14,7 +14,7 @@ export interface WaitOptions {
 }
 
 /** An owner's death changes nothing in the store, so a run that another process owns is looked at this often. */
-const LOOK_MS = 1000;
+export const LOOK_MS = 1000;
 /** How long workers get to recover an orphan, before a caller is told what it needs as it stands. */
 const RECOVERY_MS = 3000;
 
@@ -58,7 +58,7 @@ async function watchRun<Result>(
       if (result) return result;
       if (interest === "tree" && !(run && (await waitsForChildren(kernel, run)))) changes.interest = "rest";
       if (interest === "tree" && run?.owner) {
-        disarm = kernel.clock.setTimer(LOOK_MS, () => kernel.feed.publish(runId, "rest"), "upkeep");
+        disarm = kernel.clock.setTimer(LOOK_MS, changes.wake, "upkeep");
       }
       await changes.next();
       disarm?.();

@@ -4,7 +4,8 @@ import type { RunRow, StoredEntry } from "../store/rows.ts";
 import type { Store } from "../store/store.ts";
 
 const NO_HASH = "0".repeat(64);
-const PAGE = 2000;
+/** A stalled reader holds its page, so each is sized by the entries of the one before. */
+const PAGE = { first: 16, most: 2000, characters: 1_000_000 };
 
 export function chainHash(previous: string, runId: string, position: number, text: string): string {
   return hash("sha256", `salvor.chain.v1\n${previous}\n${runId}\n${position}\n${text}`);
@@ -23,10 +24,10 @@ export function chain(runId: string, texts: string[]): StoredEntry[] {
 export async function* readLog(store: Store, run: RunRow, from = 0): AsyncGenerator<string[]> {
   if (from >= run.length) return;
   let head = NO_HASH;
-  for (let position = from; position < run.length; ) {
+  for (let position = from, limit = PAGE.first; position < run.length; ) {
     // The first page brings along the entry before it, for its hash.
     const first = position === from && from > 0 ? from - 1 : position;
-    const page = await store.entries(run.id, first, Math.min(PAGE, run.length - first));
+    const page = await store.entries(run.id, first, Math.min(limit, run.length - first));
     if (first < position) head = page.shift()?.hash ?? "";
     if (page.length === 0) throw broken(run.id, position);
     for (const entry of page) {
@@ -34,6 +35,8 @@ export async function* readLog(store: Store, run: RunRow, from = 0): AsyncGenera
       if (head !== entry.hash) throw broken(run.id, position);
       position++;
     }
+    const characters = page.reduce((sum, { text }) => sum + text.length, 0);
+    limit = Math.min(limit * 8, PAGE.most, Math.ceil((PAGE.characters * page.length) / characters));
     yield page.map((entry) => entry.text);
   }
   if (head !== run.head) throw broken(run.id, run.length - 1);

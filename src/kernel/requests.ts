@@ -18,6 +18,8 @@ export interface Answer {
   requestId: string;
   value: unknown;
   actor?: string;
+  /** It says what became of a write, and must not be taken for the answer to a question. */
+  isResolution?: boolean;
 }
 
 /** Stores an answer if it is the request's one decision, and wakes the run. It needs no definition. */
@@ -25,6 +27,12 @@ export async function answerRequest(services: Services, run: RunRow, answer: Ans
   const { requestId, actor } = answer;
   const nowMs = services.clock.now();
   const request = openRequests(run).find(({ id }) => id === requestId);
+  if (answer.isResolution && request && request.kind !== "doubt") {
+    throw new KeelsonError("invalid_answer", {
+      message: `Request ${requestId} is not about a write in doubt: ${request.reason}`,
+      hint: "Answer it with resume.",
+    });
+  }
   const isLate = request?.deadlineAtMs !== undefined && nowMs > request.deadlineAtMs;
   const value = toWire(answer.value);
   if (request && !isLate) checkAnswer(request, fromWire(value));

@@ -35,7 +35,7 @@ export class People {
     if (deed < 55) this.answerAll();
     else if (deed < 75) this.#signal(id, dice.pick(SIGNALS), dice.below(3));
     else if (deed < 79) this.#via((engine) => this.#cancel(engine, id));
-    else if (deed < 80) this.#via((engine) => engine.run(id).abandon(), true);
+    else if (deed < 80) this.#via((engine) => engine.run(id).abandon());
     else this.#via((engine) => this.#watch(engine, id));
   }
 
@@ -88,14 +88,12 @@ export class People {
     for await (const { position, text } of engine.run(runId).events()) this.sightings.push({ runId, position, text });
   }
 
-  /** Abandoning polls by the real clock, so it is left for runs that nobody owns. */
-  #via(deed, needsRest = false) {
+  #via(deed) {
     const { simulation } = this;
     const process = simulation.dice.pick(simulation.processes);
     if (process.engine === undefined || process.isStalled) return;
-    const allowed = needsRest ? simulation.store.owners().then((owners) => owners.length === 0) : Promise.resolve(true);
-    allowed
-      .then((isAllowed) => isAllowed && deed(process.engine, process))
-      .catch((error) => EXPECTED.includes(error.code) || simulation.fail(`a person was told ${error.stack}`));
+    deed(process.engine, process).catch(
+      (error) => EXPECTED.includes(error.code) || simulation.fail(`a person was told ${error.stack}`),
+    );
   }
 }

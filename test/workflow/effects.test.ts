@@ -258,6 +258,20 @@ describe("a cross-run key", () => {
     expect(calls).toBe(times);
   });
 
+  test("takes an answer that was accepted just before its run was abandoned", async () => {
+    const { open, kill } = await world();
+    const pay = tool({ name: "pay", idempotencyKey: "order", execute: () => Promise.reject(new InDoubt("lost")) });
+    const payout = calling(pay, { order: 7 });
+    const first = await open();
+    const { id, requests } = await (await first.start(payout)).wait();
+    await kill(first);
+    const holder = (await open({ recover: false })).run(id);
+    await holder.resolve(requests[0].id, { output: "it had gone through" });
+    await holder.abandon();
+    await expect(holder.resolve(requests[0].id, { retry: true })).rejects.toMatchObject({ code: "already_decided" });
+    expect(await (await (await open()).start(payout)).result()).toBe("it had gone through");
+  });
+
   test("stays with an abandoned run until a person resolves its write", async () => {
     let calls = 0;
     const { engine, clock, start } = await payments(() => ++calls && Promise.reject(new InDoubt("lost")));

@@ -51,6 +51,7 @@ describe("a question", () => {
   test("stays open after an answer that does not fit or has an unknown id", async () => {
     const { run, id } = await asked();
     await expect(run.resume(id, { approved: "yes" })).rejects.toThrow(/approved must be boolean/);
+    await expect(run.resolve(id, { approved: true })).rejects.toThrow(/not about a write in doubt/);
     await expect(run.resume("question-99", { approved: true })).rejects.toMatchObject({ code: "unknown_request" });
     expect((await run.state()).requests).toMatchObject([{ id }]);
   });
