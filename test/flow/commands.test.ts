@@ -36,6 +36,15 @@ describe("keelson run with a flow", () => {
     expect(server.requests.map(({ url }) => url)).toEqual(["/?n=3&zip=1.10"]);
   });
 
+  it("remembers a host that a resume allowed", async () => {
+    const sh = quickWorkspace();
+    const server = await serve((_, response) => response.end());
+    const ping = `{ id: ping, invoke: { action: http.request, args: { method: GET, url: "${server.url}" } }, effect: readonly }`;
+    await sh.keelson("run", sh.write("a.flow.yaml", flowOf("http", [ASK, ping])), "--id", "r");
+    expect((await sh.keelson("resume", "r", "--allow-host", server.host)).code).toBe(3);
+    expect((await sh.keelson("resume", "r", "--input", '{"decision":"go"}')).code).toBe(0);
+  });
+
   it("takes programs, tools and MCP servers from a settings module, with paths from its folder", async () => {
     const sh = quickWorkspace();
     sh.write("ops/notes/keep", "");

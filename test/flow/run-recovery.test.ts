@@ -118,6 +118,7 @@ describe("a write in doubt", () => {
   test.each([
     [{ output: { id: "t1" } }, "completed", 1, "t1"],
     [{ decision: "adopt" }, "completed", 1, "none"],
+    [{ output: null }, "completed", 1, "none"],
     [{ retry: true }, "completed", 2, "none"],
     [{ error: "declined" }, "failed", 1, undefined],
     [{ decision: "abort" }, "failed", 1, undefined],

@@ -29,6 +29,7 @@ export function shareChromium() {
     });
   });
   afterAll(async () => {
+    vi.mocked(chromium.launchPersistentContext).mockRestore();
     await (await launched)?.close();
     if (profile) rmSync(profile, { recursive: true, force: true, maxRetries: 5 });
   });

@@ -100,7 +100,7 @@ describe("a flow on such a provider", () => {
     const { state } = await ran([pay("a")], {
       provider: bankWith({ execute: () => Promise.reject(new InDoubt("lost")) }),
     });
-    expect(state.status).toBe("needs_reconciliation");
+    expect(state).toMatchObject({ status: "needs_reconciliation", reason: expect.stringMatching(/lost$/) });
   });
 
   it("gives an action the longer deadline that it declares", async () => {

@@ -74,9 +74,8 @@ function logTerminal({ segment, span, path }: Task, { callId }: Attempt["intent"
 function outcomeOf(started: Attempt, childId: string, result: RunResult, atMs: number): ActionOutcome {
   const { status, verdict, output = null, error } = result;
   const details = { childId, mayHaveApplied: true };
-  if (verdict === "unknown")
-    return failure(CHILD_UNKNOWN, `The child run ${childId} ended unknown.`, "failed", details);
+  if (verdict === "unknown") return failure(CHILD_UNKNOWN, `The child run ${childId} ended unknown.`, { details });
   if (status === "completed") return success(started, plainJson(output), atMs);
   const ending = error === undefined ? `was ${status}.` : `failed: ${describeError(fromWire(error))}`;
-  return failure(`child_${status}`, `The child run ${childId} ${ending}`, "failed", details);
+  return failure(`child_${status}`, `The child run ${childId} ${ending}`, { details });
 }

@@ -26,7 +26,7 @@ export function timeoutOf(session: ProviderSession, request: ActionRequest): num
   return session.timeoutMs?.(request) ?? request.actionTimeoutMs ?? DEFAULT_TIMEOUT_MS;
 }
 
-export function slotOf(step: ActionStep, chainIndex = 1): BoundAttempt {
+function slotOf(step: ActionStep, chainIndex = 1): BoundAttempt {
   const slot = step.binding.attempts[chainIndex - 1];
   assert(slot !== undefined, `${step.stepId} has no slot ${chainIndex}`);
   return slot;
@@ -85,7 +85,7 @@ export async function dispatch(task: Task<ActionStep>, chainIndex: number): Prom
   if (log.isCancelled) return;
   // Only the answer was lost, so the doubt can be looked into at once, as after a timeout.
   if (ending.ended === "inDoubt" && ending.error instanceof InDoubt && (await sessions.health(session)).ok)
-    return settle(task, failure("answer_lost", outcome, "timedOut"));
+    return settle(task, failure("answer_lost", outcome, { outcome: "timedOut" }));
   throw transportLost(task, run.secrets.redactText(outcome));
 }
 
@@ -109,10 +109,12 @@ function terminalOf(ending: Ending<ActionOutcome>): ActionOutcome | string {
   if (ending.ended === "returned") return ending.value;
   if (ending.ended === "interrupted") {
     const message = describeError(ending.reason);
-    return ending.sent ? failure("action_cancelled", message, "cancelled") : failure("not_sent", message);
+    return ending.sent ? failure("action_cancelled", message, { outcome: "cancelled" }) : failure("not_sent", message);
   }
   const message = describeError(ending.error);
-  return isKeelsonError(ending.error, "timeout") ? failure("action_timed_out", message, "timedOut") : message;
+  return isKeelsonError(ending.error, "timeout")
+    ? failure("action_timed_out", message, { outcome: "timedOut" })
+    : message;
 }
 
 /** Logs a terminal with its observations. Their bytes are fetched first, so that one commit holds all of it. */

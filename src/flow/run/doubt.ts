@@ -128,12 +128,17 @@ async function runProbe(task: Task, declared: ReconcileProbe, key: string, signa
   return didNot && !happened ? { fate: "neverDispatched" } : { fate: "unknown" };
 }
 
-function askPerson({ segment, path, step }: Task<ActionStep>, { intent }: Attempt, { fate, reason }: Uncertain): never {
+function askPerson(
+  { segment, path, step }: Task<ActionStep>,
+  { intent, outcome }: Attempt,
+  { fate, reason }: Uncertain,
+): never {
+  const cause = outcome && outcome.outcome !== "succeeded" ? ` ${outcome.error.message}` : "";
   const { callId, argsSnapshot, actionName } = intent;
   return ask(segment.log, [...path, ...ADJUDICATE], {
     purpose: "step",
     mode: "repairWorld",
-    prompt: `The step ${step.stepId} sent ${actionName}, which may or may not have taken effect: ${reason}.`,
+    prompt: `The step ${step.stepId} sent ${actionName}, which may or may not have taken effect: ${reason}.${cause}`,
     presents: { callId, fate, argsSnapshot },
     decisions: ADJUDICATIONS,
   });

@@ -35,7 +35,7 @@ export async function drive(
     progress.rootHash === loaded.root.irHash ? loaded : await storedFlow(run.services.store, progress.rootHash);
   const flow = run.segment.edited ? loaded : recorded;
   // The row follows the log, which takes an edit only once nothing stands against it.
-  if (flow !== recorded || run.row.definition !== progress.rootHash) run.adopt(define(recorded));
+  if (flow !== recorded || run.row.definition !== progress.rootHash || run.segment.source) run.adopt(define(recorded));
   checkStepNames(flow, run.segment);
   let edit = isEdit(run, progress, flow) && !log.isCancelled ? await acceptEdit(log, flow, options) : undefined;
   const current = edit ? flow : recorded;

@@ -6,7 +6,7 @@ import { enterFrame } from "./frame.ts";
 import { askHuman, settleQuestion } from "./human.ts";
 import { Interrupt } from "./interrupt.ts";
 import { backoffAfter } from "./outcome.ts";
-import { attempt } from "./scope.ts";
+import { catchFault } from "./scope.ts";
 import type { Trigger } from "./span.ts";
 import type { Task } from "./task.ts";
 import type { Judgment } from "./verdict.ts";
@@ -69,7 +69,7 @@ function escalate(task: Task, trigger: Trigger, human: HumanStep): Handling {
   const { question } = trigger;
   if (!question) {
     const presents = human.presents.map((expr) => {
-      const { value, fault } = attempt(() => evaluate(expr, task.scope));
+      const { value, fault } = catchFault(() => evaluate(expr, task.scope));
       return fault ?? value;
     });
     askHuman(task.segment.log, [...hookPath(task, trigger), { kind: "step", stepId: human.stepId }], human, presents);

@@ -4,11 +4,11 @@ import { evaluate, evaluateAll } from "../expression/evaluate.ts";
 import { typeOf } from "../expression/functions.ts";
 import type { FlowBundle, Step } from "../ir.ts";
 import { calleeOf } from "../ir-walk.ts";
-import { attempt, checkParams, type Evaluated, type FlowScope, invalidValue, type Place } from "./scope.ts";
+import { catchFault, checkParams, type Evaluated, type FlowScope, invalidValue, type Place } from "./scope.ts";
 
 /** What `stepEntered` records. It is computed once, and read from the log ever after. */
 export function freezeInputs(step: Step, scope: FlowScope, bundle: FlowBundle): Evaluated<Json> {
-  return attempt((): Json => {
+  return catchFault((): Json => {
     switch (step.kind) {
       case "action":
         // Later slots are evaluated now as well, so that a fault in one cannot come up half way along the chain.

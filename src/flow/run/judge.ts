@@ -6,7 +6,7 @@ import { evaluate, evaluateAll, type Scope } from "../expression/evaluate.ts";
 import { printExpr } from "../expression/parse.ts";
 import type { ActionStep, Assertion, AssertStep, Expr } from "../ir.ts";
 import { type Material, type Verification, verify } from "../verify/chain.ts";
-import { attempt, type Evaluated, type FlowScope, invalidValue } from "./scope.ts";
+import { catchFault, type Evaluated, type FlowScope, invalidValue } from "./scope.ts";
 import { latestRound, observationOf, type Round } from "./span.ts";
 import { type Judgment, stepVerdict } from "./verdict.ts";
 
@@ -30,12 +30,12 @@ export async function checkAll(assertions: Assertion[], scope: Scope, material: 
 }
 
 function checkExpression(expr: Expr, scope: Scope): Omit<AssertionOutcomeRecord, "assertId"> {
-  const { value, fault } = attempt(() => evaluate(expr, scope));
+  const { value, fault } = catchFault(() => evaluate(expr, scope));
   if (fault !== undefined) return { result: "unknown", reason: fault };
   if (value === true) return { result: "pass", reason: `${printExpr(expr)} is true` };
   if (value !== false) return { result: "unknown", reason: `${printExpr(expr)} is ${show(value)}, not true or false` };
   const seen = [...new Set(referencesOf(expr))].map(
-    (ref) => `${ref} = ${show(attempt(() => evaluate({ ref }, scope)).value)}`,
+    (ref) => `${ref} = ${show(catchFault(() => evaluate({ ref }, scope)).value)}`,
   );
   return { result: "fail", reason: `${printExpr(expr)} is false${seen.length > 0 ? `, with ${seen.join(", ")}` : ""}` };
 }
@@ -99,10 +99,11 @@ export function actionOutput(
   scope: FlowScope,
 ): Evaluated<Json | undefined> {
   const { outcome, adjudication } = round?.attempts.at(-1) ?? {};
-  const raw = outcome?.outcome === "succeeded" ? outcome.result.output : adjudication?.answer?.response.output;
-  // A probe that declares no output gives null, which must not fail a write that it has found to be done.
+  const raw =
+    outcome?.outcome === "succeeded" ? outcome.result.output : (adjudication?.answer?.response.output ?? undefined);
+  // Null from a person, or from a probe that declares no output, must not fail a write that was found to be done.
   if (raw === undefined || (raw === null && step.reconcile && !step.reconcile.output)) return { value: raw };
-  return attempt(() => {
+  return catchFault(() => {
     scope.steps.set(step.stepId, { output: raw });
     const output = step.outputs ? evaluateAll(step.outputs, scope) : raw;
     const faults = schemaViolations(step.outputSchema ?? true, output);

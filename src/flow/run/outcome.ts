@@ -50,10 +50,10 @@ export function backoffAfter({ backoffMs }: RetryPolicy, tries: number): number 
 export function failure(
   code: string,
   message: string,
-  outcome: "failed" | "cancelled" | "timedOut" = "failed",
-  details?: Json,
+  more: { outcome?: "cancelled" | "timedOut"; retryable?: boolean; details?: Json } = {},
 ): ActionOutcome {
-  return { outcome, error: { code, message, retryable: false, details } };
+  const { outcome = "failed", retryable = false, details } = more;
+  return { outcome, error: { code, message, retryable, ...(details !== undefined && { details }) } };
 }
 
 /** A terminal for what the runner learned by itself: from a probe or a child run. */

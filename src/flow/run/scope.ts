@@ -64,7 +64,7 @@ export class FlowScope implements Scope {
   }
 
   #outputs(): Evaluated<JsonObject> {
-    return attempt(() => {
+    return catchFault(() => {
       const entries = this.flow.outputs.map(({ name, schema, from }) => {
         const value = evaluate(from, this);
         const faults = schemaViolations(schema, value);
@@ -92,7 +92,7 @@ export function environmentOf(
 export type Evaluated<T> = { value: T; fault?: undefined } | { value?: undefined; fault: string };
 
 /** Turns what the flow's author got wrong into a value, since that fails a step and not the engine. */
-export function attempt<T>(compute: () => T): Evaluated<T> {
+export function catchFault<T>(compute: () => T): Evaluated<T> {
   try {
     return { value: compute() };
   } catch (error) {

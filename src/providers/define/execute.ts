@@ -1,4 +1,5 @@
 import type { ActionRequest, CallFate } from "../../flow/provider.ts";
+import { failure } from "../../flow/run/outcome.ts";
 import type { Send } from "../../kernel/attempt.ts";
 import { toMs } from "../../kernel/duration.ts";
 import { DEFAULT_RECONCILE_AFTER_MS } from "../../kernel/effect.ts";
@@ -8,7 +9,7 @@ import type { JsonObject } from "../../log/json/value.ts";
 import { check } from "../../tools/schema.ts";
 import { Attempt, type Host } from "./attempt.ts";
 import type { Action } from "./definition.ts";
-import { classify, explain, failure } from "./failure.ts";
+import { classify, explain } from "./failure.ts";
 import { Ledger } from "./ledger.ts";
 
 /** Only a call that must not be sent twice is worth a commit of its own. */
@@ -67,16 +68,9 @@ function loseTransport(cause: unknown): never {
 }
 
 function interrupted(cancelled: boolean, unsent: boolean, timeoutMs: number): ActionOutcome {
-  if (cancelled)
-    return {
-      outcome: "cancelled",
-      error: { code: "action_cancelled", message: "The call was cancelled.", retryable: false },
-    };
+  if (cancelled) return failure("action_cancelled", "The call was cancelled.", { outcome: "cancelled" });
   if (unsent) return failure("not_ready", `The action was not ready to send after ${timeoutMs} ms.`);
-  return {
-    outcome: "timedOut",
-    error: { code: "action_timed_out", message: `No answer after ${timeoutMs} ms.`, retryable: false },
-  };
+  return failure("action_timed_out", `No answer after ${timeoutMs} ms.`, { outcome: "timedOut" });
 }
 
 export async function reconcile<Target>(

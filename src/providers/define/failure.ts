@@ -1,3 +1,4 @@
+import { failure } from "../../flow/run/outcome.ts";
 import { InDoubt, isNotApplied, leavesDoubt, NotApplied } from "../../kernel/effect-errors.ts";
 import { describeError, isKeelsonError, KeelsonError } from "../../log/errors.ts";
 import type { ActionOutcome } from "../../log/flow/events.ts";
@@ -12,10 +13,6 @@ export function explain(error: unknown): string {
   return isKeelsonError(error) && error.hint ? `${describeError(error)} ${error.hint}` : describeError(error);
 }
 
-export function failure(code: string, message: string, retryable = false): ActionOutcome {
-  return { outcome: "failed", error: { code, message, retryable } };
-}
-
 /** What a throw says about a call. It throws in turn when nobody knows whether the call took effect. */
 export function classify(error: unknown, call: { mutationSent: boolean; hasProbe: boolean }): ActionOutcome {
   const message = explain(error);
@@ -23,13 +20,10 @@ export function classify(error: unknown, call: { mutationSent: boolean; hasProbe
   if (code === "transport_lost") throw error;
   if (isNotApplied(error) || !call.mutationSent) {
     const retryable = isNotApplied(error) ? error.retry : leavesDoubt(error);
-    return failure(code ?? (retryable ? "action_failed_retryable" : "action_failed_final"), message, retryable);
+    return failure(code ?? (retryable ? "action_failed_retryable" : "action_failed_final"), message, { retryable });
   }
   if (leavesDoubt(error) || call.hasProbe) throw new InDoubt(message);
-  return {
-    outcome: "failed",
-    error: { code: "action_failed_final", message, retryable: false, details: { mayHaveApplied: true } },
-  };
+  return failure("action_failed_final", message, { details: { mayHaveApplied: true } });
 }
 
 /** The same error with its texts redacted. Its causes are folded into the message, since they hold the originals. */
