@@ -35,7 +35,12 @@ export function answering() {
     await press(page, "Remove lines 1");
     await page.getByLabel("extra").fill("{a: 1}");
     await textOf(page.getByRole("dialog")).toContain("This is not JSON");
+    await page.getByLabel("extra").fill('{"a": 9007199254740993}');
+    await textOf(page.getByRole("dialog")).toContain("9007199254740993 would be rounded");
     await page.getByLabel("extra").fill('{"a": 1}');
+    await page.getByLabel("limit").fill("9007199254740993");
+    expect(await page.getByLabel("limit").evaluate((input) => input.validationMessage)).toContain("rounded");
+    await page.getByLabel("limit").fill("3");
     await press(page, "Send the answer");
     await textOf(page.getByRole("alert")).toMatch(/code.*invalid_answer/);
     await expectAccessible(page);

@@ -1,5 +1,7 @@
 import { type ReactNode, useId, useState } from "react";
 import { describeError } from "../../../src/log/errors.ts";
+import { parseExact } from "../../../src/log/json/exact.ts";
+import { findRounded } from "../../../src/log/json/rounded.ts";
 import type { Json, JsonObject } from "../../../src/log/json/value.ts";
 import { choiceLabel, choicesOf, typeOf } from "./schema.ts";
 
@@ -90,6 +92,8 @@ export function NumberControl({ value, onChange, ...field }: ControlProps): Reac
           value={text}
           onChange={({ target }) => {
             setText(target.value);
+            const isRounded = /^-?\d+$/.test(target.value) && !Number.isSafeInteger(target.valueAsNumber);
+            target.setCustomValidity(isRounded ? "This number has too many digits, and would be rounded." : "");
             onChange(target.value === "" ? undefined : target.valueAsNumber);
           }}
         />
@@ -104,9 +108,11 @@ export function JsonControl({ value, onChange, ...field }: ControlProps): ReactN
   const [problem, setProblem] = useState<string>();
   const edit = (area: HTMLTextAreaElement): void => {
     setText(area.value);
+    const given = area.value.trim();
     try {
-      onChange(area.value.trim() === "" ? undefined : JSON.parse(area.value));
-      area.setCustomValidity("");
+      onChange(given === "" ? undefined : JSON.parse(given));
+      const rounded = given && findRounded(parseExact(given));
+      area.setCustomValidity(rounded ? `${rounded} would be rounded. Put it in double quotes.` : "");
     } catch (error) {
       area.setCustomValidity(`This is not JSON. Text needs double quotes around it. ${describeError(error)}`);
     }
