@@ -84,10 +84,18 @@ export class Dispatcher implements Omit<Worker, "tick"> {
 
   async offer(runId: string): Promise<"done" | "later"> {
     const run = this.host.whenGone(runId) ? undefined : await this.services.store.run(runId);
-    const refusal = run && (this.mayDrive(run) && !this.stopped ? await this.admit(run) : "full");
+    const refusal = run && (this.mayDrive(run) && !this.stopped ? await this.admitOffered(run) : "full");
     const gone = this.host.whenGone(runId);
     await gone;
     return gone || refusal === undefined || refusal === "ended" || refusal === "not_due" ? "done" : "later";
+  }
+
+  /** A queue is served in order of arrival, which only a scan knows. */
+  private async admitOffered(run: RunRow): Promise<Refusal | undefined> {
+    const isInLine = run.queue !== null && run.wakeAtMs !== null && run.wakeAtMs <= this.services.clock.now();
+    if (!isInLine) return this.admit(run);
+    await this.poke();
+    return "full";
   }
 
   private async scanWhileWanted(): Promise<void> {
