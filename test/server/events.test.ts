@@ -88,7 +88,7 @@ test("a stream ends when a person is needed, or with until=ended follows another
   expect(items.flatMap(({ text }) => text ?? [])).toEqual(await client.log(id));
 });
 
-test("a stream reads only what is new, and nothing while its reader takes nothing", async () => {
+test("a stream makes no query while it keeps up, and none while its reader takes nothing", async () => {
   const clock = testClock();
   const store = await memoryStore(clock);
   const turns = Array.from({ length: 2 }, gate);
@@ -103,15 +103,54 @@ test("a stream reads only what is new, and nothing while its reader takes nothin
   };
   await readTo(201);
   entries.mockClear();
+  await reader.read();
+  const rows = vi.spyOn(store, "run");
   turns[0].open();
   await readTo(203);
-  expect(entries.mock.calls.reduce((rows, [, , limit]) => rows + limit, 0)).toBeLessThanOrEqual(4);
+  expect([entries.mock.calls, rows.mock.calls]).toEqual([[], []]);
 
   entries.mockClear();
   turns[1].open();
   await run.result();
   expect(entries).not.toHaveBeenCalled();
   await readTo(401);
+});
+
+test("a reader that stalls on a log of large events is given a small part of it", async () => {
+  const engine = await openEngine();
+  const large = workflow({
+    name: "large",
+    run: async (ctx) => {
+      for (let step = 0; step < 40; step++) await ctx.step("read", () => "x".repeat(100_000), { effect: "read" });
+    },
+  });
+  const run = await engine.start(large);
+  await run.result();
+  const chunks = await all((await mounted(engine).get(`/v1/runs/${run.id}/events`)).body);
+  expect(Buffer.concat(chunks).length).toBeGreaterThan(4_000_000);
+  expect(Math.max(...chunks.map(({ length }) => length))).toBeLessThan(1_500_000);
+});
+
+test("a child's request is announced while its parent is still at work", async () => {
+  const [begin, work] = [gate(), gate()];
+  const parent = workflow({
+    name: "parent",
+    run: async (ctx) => {
+      await ctx.step("begin", () => begin.opened, { effect: "read" });
+      const working = ctx.step("work", () => work.opened, { effect: "read" });
+      await Promise.all([working, ctx.child(disputes().dispute, { order: "A" })]);
+    },
+  });
+  const engine = await openEngine();
+  const { id } = await engine.start(parent);
+  for await (const { run } of mounted(engine).client.events(id)) {
+    if (run) begin.open();
+    if (!run?.requests.length) continue;
+    expect(run).toMatchObject({ status: "running", requests: [{ reason: "Refund?" }] });
+    break;
+  }
+  work.open();
+  expect.assertions(1);
 });
 
 test("a reader that leaves, or only asks for the headers, holds nothing", async () => {

@@ -1,8 +1,11 @@
+import { createHash } from "node:crypto";
 import { agent, graph, tool, workflow } from "keelson";
 import { fromWire } from "keelson/log";
 import { scriptedModel } from "keelson/testing";
 import { expect, test, vi } from "vitest";
+import { bank, pay, ran, sees } from "../flow/run-support.ts";
 import { eventsOf, gate, openEngine, world } from "../support/engine.ts";
+import { node } from "../support/test-provider.ts";
 import { disputes, echo, listener, mounted, refusal, until } from "./support.ts";
 
 test("a run is started, asks, is answered once and ends", async () => {
@@ -65,13 +68,13 @@ test("lists are filtered and paged, and tallies and metrics count the same runs"
 
 test("a write in doubt is settled by a person and not sent again", async () => {
   const send = vi.fn(() => gate().opened);
-  const pay = workflow({ name: "pay", run: (ctx) => ctx.step("send", send) });
+  const paying = workflow({ name: "pay", run: (ctx) => ctx.step("send", send) });
   const { open, kill } = await world();
   const first = await open();
-  await first.start(pay, null, { id: "pay" });
+  await first.start(paying, null, { id: "pay" });
   await until(() => send.mock.calls.length === 1);
   await kill(first);
-  const { client, post } = mounted(await open({ definitions: [pay] }));
+  const { client, post } = mounted(await open({ definitions: [paying] }));
   const { status, requests } = await client.wait("pay");
   expect(status).toBe("needs_reconciliation");
   const both = { request: requests[0].id, output: 1, retry: true };
@@ -83,13 +86,13 @@ test("a write in doubt is settled by a person and not sent again", async () => {
 
 test("an Error given as the fate of a write keeps its message", async () => {
   const send = vi.fn(() => gate().opened);
-  const pay = workflow({ name: "pay", run: (ctx) => ctx.step("send", send).catch((error) => error.message) });
+  const paying = workflow({ name: "pay", run: (ctx) => ctx.step("send", send).catch((error) => error.message) });
   const { open, kill } = await world();
   const first = await open();
-  await first.start(pay, null, { id: "pay" });
+  await first.start(paying, null, { id: "pay" });
   await until(() => send.mock.calls.length === 1);
   await kill(first);
-  const { client } = mounted(await open({ definitions: [pay] }));
+  const { client } = mounted(await open({ definitions: [paying] }));
   await client.resolve("pay", (await client.wait("pay")).requests[0].id, { error: new Error("Card declined") });
   expect((await client.wait("pay")).output).toContain("Card declined");
 });
@@ -172,3 +175,46 @@ test("definitions can be read, and never sent", async () => {
     "bad_request",
   ]);
 });
+
+test("a flow's report leads to its screenshots, and its IR is served", async () => {
+  const provider = bank({ nodes: [node({ name: "Paid" })] });
+  const { engine, run, state } = await ran([pay("pay", {}, { expect: [sees("Paid")] })], { provider });
+  const { client, get } = mounted(engine);
+  const report = await client.report(run.id);
+  expect(report).toMatchObject({
+    result: "pass",
+    steps: [{ stepId: "pay", source: expect.stringContaining("demo.flow.yaml") }],
+  });
+  const { sha256 } = report.steps[0].observations.find(({ screenshot }) => screenshot).screenshot;
+  const image = await client.evidence(sha256);
+  expect(image.type).toBe("image/png");
+  expect(
+    createHash("sha256")
+      .update(Buffer.from(await image.arrayBuffer()))
+      .digest("hex"),
+  ).toBe(sha256);
+  expect((await client.document(state.definition)).root.flowId).toBe("demo");
+  expect(await (await get(`/v1/runs/${run.id}/replay`)).json()).toMatchObject({ runId: run.id });
+  expect(await client.log(run.id)).toHaveLength(state.length);
+});
+
+test.each(["<!doctype html><h1>Page</h1>", '<svg xmlns="http://www.w3.org/2000/svg"/>', "%PDF-1.7"])(
+  "evidence that a browser could run is only ever a download: %s",
+  async (content) => {
+    const { open, store } = await world();
+    const engine = await open();
+    const { id } = await engine.start(echo, 1);
+    const hash = createHash("sha256").update(content).digest("hex");
+    await store.commit([{ type: "write", blobs: [{ hash, bytes: Buffer.from(content), runId: id }] }]);
+    const { get } = mounted(engine);
+    const response = await get(`/v1/evidence/${hash}`);
+    expect(Object.fromEntries(response.headers)).toMatchObject({
+      "content-type": "application/octet-stream",
+      "content-disposition": expect.stringMatching(/^attachment/),
+      "content-security-policy": expect.stringContaining("sandbox"),
+      "x-content-type-options": "nosniff",
+    });
+    expect(await response.text()).toBe(content);
+    expect(await refusal(get(`/v1/documents/${hash}`))).toEqual([404, "unknown_document"]);
+  },
+);
