@@ -101,6 +101,13 @@ export async function openStore(location: string, clock: Clock, create: boolean)
   if (isPostgresUrl(location)) {
     return (await import("../store/postgres/index.ts")).openPostgresStore(location, { migrate: create });
   }
+  if (/postgres(ql)?:\/|(^|\s)(host|dbname|password)=/i.test(location)) {
+    throw new KeelsonError("invalid_store", {
+      message:
+        "The store looks like a PostgreSQL address, but does not begin with postgres://. It is not shown, as it may hold a password.",
+      hint: "Write postgres://USER:PASSWORD@HOST:PORT/DATABASE, with no quotes or spaces.",
+    });
+  }
   if (location === "" || /^\w{2,}:\/\//.test(location)) {
     throw new KeelsonError("invalid_store", {
       message: location ? `Keelson has no store for ${location.split(":")[0]}:// URLs.` : "The store's name is empty.",
