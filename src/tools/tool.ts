@@ -60,8 +60,11 @@ const EFFECTS: readonly unknown[] = ["read", "idempotent", "write"];
  * @example
  * const refund = tool({ name: "refund", effect: "write", execute: (order: string, call) => bank.refund(order, call.id) });
  */
-export function tool<Parsed, Output, Input = Parsed>(
-  options: Omit<Tool<Input, Output, Parsed>, "effect"> & { effect?: Effect },
+export function tool<Parsed, Output extends Declared, Input = Parsed, Declared = unknown>(
+  options: Omit<Tool<Input, Output, Parsed>, "effect" | "outputSchema"> & {
+    effect?: Effect;
+    outputSchema?: Schema<Declared, unknown>;
+  },
 ): Tool<Input, Output, Parsed> {
   refuseUnknownKeys("invalid_tool", `The tool or step ${JSON.stringify(options?.name)}`, options, SETTINGS);
   const declared = { ...options, effect: options.effect ?? "write" };
