@@ -1,9 +1,10 @@
 import { open, workflow } from "keelson";
 import { openPostgresStore } from "keelson/postgres";
+import pg from "pg";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { newRun, post } from "../../src/testing/store-conformance-kit.ts";
 import { eventsOf } from "../support/engine.ts";
-import { lacksPostgres, newPostgresStore, sql } from "../support/postgres.ts";
+import { lacksPostgres, newPostgresStore, postgresUrl, sql } from "../support/postgres.ts";
 import { startProxy } from "../support/postgres-proxy.js";
 
 const until = (condition) => vi.waitUntil(condition, { timeout: 30_000, interval: 10 });
@@ -54,6 +55,24 @@ describe.skipIf(lacksPostgres())("pg-boss", () => {
     expect(await store.run("b")).toBeUndefined();
   });
 
+  test("fails a commit whose job gets no answer, so that the commits behind it can go on", async () => {
+    const { store, table } = await setUp();
+    await store.commit([create("a")]);
+    const blocker = new pg.Client(postgresUrl);
+    await blocker.connect();
+    onTestFinished(() => blocker.end());
+    await blocker.query(`BEGIN; LOCK ${table}`);
+    vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
+    onTestFinished(() => void vi.useRealTimers());
+    let failure;
+    store.commit([create("b")]).catch((error) => (failure = error));
+    const waiting = `SELECT FROM pg_locks WHERE NOT granted AND relation::regclass::text LIKE '${table}%'`;
+    await until(async () => (await blocker.query(waiting)).rowCount > 0);
+    await vi.advanceTimersByTimeAsync(65_000);
+    await until(() => failure);
+    expect(failure).toMatchObject({ code: "store_unavailable" });
+  });
+
   test("delivers a wake-up and a cron tick when they are due, and not before", async () => {
     const { store, work } = await setUp();
     await store.commit([create("in an hour", { wakeAtMs: Date.now() + 3_600_000 })]);
@@ -86,6 +105,20 @@ describe.skipIf(lacksPostgres())("pg-boss", () => {
     const { heard } = await work();
     await until(() => heard.length > 0);
     expect(heard).toEqual(["a"]);
+  });
+});
+
+describe.skipIf(lacksPostgres())("two workers", () => {
+  test("start the runs of a queue in order of arrival, whichever jobs each of them fetches", async () => {
+    const started = [];
+    const note = workflow({ name: "note", run: (ctx, place) => ctx.step("note", () => started.push(place)) });
+    const options = { store: newPostgresStore().url, definitions: [note], queues: { q: { perKey: 1 } } };
+    const engines = await Promise.all([false, true, true].map((recover) => open({ ...options, recover })));
+    onTestFinished(() => Promise.all(engines.map((engine) => engine.close())).then(() => {}));
+    const places = Array.from({ length: 70 }, (_, place) => place);
+    const runs = await Promise.all(places.map((place) => engines[0].start(note, place, { queue: "q", queueKey: "k" })));
+    await Promise.all(runs.map((run) => run.result()));
+    expect(started).toEqual(places);
   });
 });
 

@@ -41,6 +41,23 @@ describe.skipIf(lacksPostgres())("opening a PostgreSQL store", () => {
     expect(await runQueued(`${url}&migrate=false&options=-crole%3D${schema}`)).toBe("hello");
   });
 
+  test("a role that was given the two schemas, and cannot create others, sets it up", async () => {
+    const { url, schema } = unusedSchema();
+    await sql(`CREATE ROLE ${schema}; CREATE SCHEMA AUTHORIZATION ${schema};
+      CREATE SCHEMA ${schema}_jobs AUTHORIZATION ${schema}`);
+    onTestFinished(() => sql(`DROP OWNED BY ${schema} CASCADE; DROP ROLE ${schema}`).then(() => {}));
+    expect(await runQueued(`${url}&options=-crole%3D${schema}`)).toBe("hello");
+  });
+
+  test("one that has never had a job takes mail from a process that may create nothing", async () => {
+    const { url } = unusedSchema();
+    const ask = workflow({ name: "ask", run: (ctx) => ctx.signal("go") });
+    const run = await (await opened({ store: url, recover: "started" })).start(ask);
+    await run.wait({ until: "parked" });
+    await (await opened({ store: url, recover: false, create: false })).run(run.id).signal("go", 1);
+    expect(await run.result()).toBe(1);
+  });
+
   test("one from a newer version is refused untouched", async () => {
     const { url, schema } = unusedSchema();
     await (await openPostgresStore(url)).close();
@@ -111,6 +128,14 @@ describe.skipIf(lacksPostgres())("opening a PostgreSQL store", () => {
     ["a missing database", "store_unreachable", () => Object.assign(new URL(postgresUrl), { pathname: "/none" }).href],
     ["no server", "store_unavailable", async () => `postgres://app:hunter2@127.0.0.1:${await freePort()}/app`],
     ["a password that is not encoded", "invalid_store", () => "postgres://app:1/hunter2@127.0.0.1/app"],
+    ["a password with a question mark", "invalid_store", () => "postgres://127.0.0.1:1?hunter2@127.0.0.1/app"],
+    ["a password with ? and =", "invalid_store", () => "postgres://127.0.0.1:1?a=hunter2@127.0.0.1/app"],
+    ["a misspelt parameter", "invalid_store", () => `${postgresUrl}?shema=orders`],
+    ["a parameter in the wrong case", "invalid_store", () => `${postgresUrl}?poolsize=4`],
+    ["a space before the URL", "invalid_store", () => " postgres://app:hunter2@127.0.0.1/app"],
+    ["a missing slash", "invalid_store", () => "postgres:/app:hunter2@127.0.0.1/app"],
+    ["a JDBC URL", "invalid_store", () => "jdbc:postgresql://127.0.0.1/app?password=hunter2"],
+    ["keywords in place of a URL", "invalid_store", () => "host=/none/socket user=app password=hunter2"],
     ["a schema that is not a name", "invalid_store", () => `${postgresUrl}?schema=my-runs`],
     ["an empty pool", "invalid_store", () => `${postgresUrl}?poolSize=0`],
   ])("%s is named, and the password is not", async ([, code, url]) => {

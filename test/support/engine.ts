@@ -58,7 +58,8 @@ export function crashTest(definition, options = {}) {
   const store = async (clock) => {
     const opened = await postgres.openTestPostgres(url, clock);
     await opened.remove((await opened.runs({ limit: 100_000 })).map(({ id }) => id));
-    return opened;
+    // A trial has one process at a time. Listening would cost it a new connection, and a scan for each of its commits.
+    return { ...opened, watch: () => () => {} };
   };
   return crashTestOn(definition, { store, ...options });
 }

@@ -1,5 +1,7 @@
 import type { Pool } from "pg";
 import { KeelsonError } from "../../log/errors.ts";
+import { refuseUnknownKeys } from "../../log/settings.ts";
+import { nearest } from "../../log/suggest.ts";
 import { Database } from "./database.ts";
 import { Jobs } from "./jobs.ts";
 import { Notifications } from "./notifications.ts";
@@ -21,6 +23,7 @@ export interface Connection {
   migrate: boolean;
 }
 
+const OPTIONS = ["schema", "poolSize", "migrate"];
 const CONNECT_TIMEOUT_MS = 10_000;
 
 /** Sends nothing to the server yet. */
@@ -49,15 +52,25 @@ export async function connect(target: string | Pool, given: PostgresOptions): Pr
 function parseUrl(text: string): URL {
   // With a user and no host, as for a Unix socket, it is a URL to PostgreSQL but not to the standard.
   const url = URL.parse(text) ?? URL.parse(text.replace(/\/\/[^/]*@\//, "///"));
-  // An @ after the host means that a password has spilled out of its place, and would be shown.
-  if (url && /^postgres(ql)?:$/.test(url.protocol) && !`${url.pathname}${url.hash}`.includes("@")) return url;
+  if (url && /^postgres(ql)?:$/.test(url.protocol) && !hasSpilledPassword(url)) return url;
   throw new KeelsonError("invalid_store", {
     message: "The store's URL cannot be read. It is not shown, as it may hold a password.",
     hint: "Write postgres://USER:PASSWORD@HOST:PORT/DATABASE, and percent-encode / ? # @ in the password.",
   });
 }
 
+/** An @ after the host, unless it is in the value of a parameter, means that the host is really user and password. */
+function hasSpilledPassword({ pathname, hash, search, searchParams, username }: URL): boolean {
+  return [pathname, hash, ...searchParams.keys(), pathname || username ? "" : search].join().includes("@");
+}
+
 function readOptions(given: PostgresOptions, query: URLSearchParams | undefined): Required<PostgresOptions> {
+  refuseUnknownKeys("invalid_option", "The second argument of openPostgresStore()", given, OPTIONS);
+  // Other parameters are the driver's, which ignores what it does not know. A misspelt schema would be another store.
+  for (const name of query?.keys() ?? []) {
+    const meant = nearest(name.toLowerCase(), OPTIONS);
+    if (meant && meant !== name) throw invalid(`parameter ${name}`, `it as ${meant}`);
+  }
   const schema = given.schema ?? query?.get("schema") ?? "keelson";
   const poolSize = given.poolSize ?? Number(query?.get("poolSize") ?? 10);
   const migrate = query?.get("migrate") ?? "true";

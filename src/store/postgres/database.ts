@@ -9,15 +9,20 @@ export interface Session {
   rows<Row>(sql: string, ...parameters: unknown[]): Promise<Row[]>;
   /** Planned once for each connection. */
   prepared<Row>(sql: string, ...parameters: unknown[]): Promise<Row[]>;
-  /** Sent as it is, for pg-boss and for scripts of several statements. */
+  /** Sent as it is, for pg-boss. */
   executeSql(text: string, values?: unknown[]): Promise<QueryResult>;
+}
+
+export interface Transaction extends Session {
+  /** Several statements with no time limit, for migrations. */
+  script(sql: string): Promise<unknown>;
 }
 
 export const NOW_MS = "(extract(epoch FROM clock_timestamp()) * 1000)::bigint";
 
 const ATTEMPTS = 10;
 /** A connection that has gone silent fails after this long. */
-const QUERY_TIMEOUT_MS = 60_000;
+const TIME_LIMIT = { query_timeout: 60_000 };
 /** How long a frozen or vanished client can hold its locks. Well under a lease, as it may hold up others' renewals. */
 const STALL_MS = 3000;
 
@@ -44,6 +49,7 @@ const ignore = (): void => {};
 export class Database implements Session {
   readonly pool: Pool;
   readonly schema: string;
+  readonly jobSchema: string;
   /** Names the store in messages. It holds no password. */
   readonly label: string;
   private readonly ownsPool: boolean;
@@ -57,6 +63,7 @@ export class Database implements Session {
   constructor(pool: Pool, settings: { schema: string; label: string; ownsPool: boolean }) {
     this.pool = pool.on("error", this.onIdleError);
     this.schema = settings.schema;
+    this.jobSchema = `${settings.schema}_jobs`;
     this.label = settings.label;
     this.ownsPool = settings.ownsPool;
     this.direct = this.session(pool);
@@ -72,11 +79,11 @@ export class Database implements Session {
 
   /** Fails with the driver's own error, which pg-boss reads. */
   async executeSql(text: string, values?: unknown[]): Promise<QueryResult> {
-    return this.attempt(() => this.pool.query({ text, values }), 1);
+    return this.attempt(() => this.pool.query({ text, values, ...TIME_LIMIT }), 1);
   }
 
   /** `work` runs again if it loses a race, so it must change nothing outside the transaction. */
-  transaction<Result>(work: (session: Session) => Promise<Result>): Promise<Result> {
+  transaction<Result>(work: (session: Transaction) => Promise<Result>): Promise<Result> {
     return this.attempt(async () => {
       const client = await this.pool.connect().catch((error) => Promise.reject(explain(error, this.label)));
       const session = this.session(client.on("error", ignore));
@@ -98,7 +105,7 @@ export class Database implements Session {
     });
   }
 
-  qualify(sql: string): string {
+  private qualify(sql: string): string {
     return sql.replaceAll("keelson.", `"${this.schema}".`);
   }
 
@@ -125,17 +132,18 @@ export class Database implements Session {
     }
   }
 
-  private session(connection: Pool | PoolClient): Session {
-    const send = (config: QueryConfig & { query_timeout?: number }): Promise<QueryResult> =>
+  private session(connection: Pool | PoolClient): Transaction {
+    const send = (config: QueryConfig): Promise<QueryResult> =>
       connection.query(config).catch((error) => Promise.reject(explain(error, this.label)));
     const read = async <Row>(statement: QueryConfig, parameters: unknown[]): Promise<Row[]> => {
       const values = parameters.map(toParameter);
-      return (await send({ ...statement, values, types: TYPES, query_timeout: QUERY_TIMEOUT_MS })).rows;
+      return (await send({ ...statement, values, types: TYPES, ...TIME_LIMIT })).rows;
     };
     return {
       rows: (sql, ...parameters) => read({ text: this.qualify(sql) }, parameters),
       prepared: (sql, ...parameters) => read(this.statement(sql), parameters),
-      executeSql: (text, values) => send({ text, values }),
+      executeSql: (text, values) => send({ text, values, ...TIME_LIMIT }),
+      script: (sql) => send({ text: this.qualify(sql) }),
     };
   }
 

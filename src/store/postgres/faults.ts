@@ -8,12 +8,18 @@ const UNAVAILABLE: Fault = [
   "Check that the server is up and that the URL is right. Everything that was committed is safe.",
 ];
 
+const NO_LOGIN: Fault = [
+  "store_denied",
+  "refused the login",
+  "Check the user and password in the URL, and pg_hba.conf.",
+];
+
 /** By SQLSTATE, or by its first two characters. */
 const FAULTS: Record<string, Fault> = {
   "08": UNAVAILABLE,
   "25006": ["store_readonly", "cannot be written", "Connect to the primary, not to a replica."],
   "25P03": UNAVAILABLE,
-  "28": ["store_denied", "refused the login", "Check the user and password in the URL, and pg_hba.conf."],
+  "28": NO_LOGIN,
   "3D000": ["store_unreachable", "cannot be opened", "Create the database first. Keelson creates only its schemas."],
   "40": UNAVAILABLE,
   "42501": ["store_denied", "refused access", "Grant this role the privilege, or run `keelson migrate` as the owner."],
@@ -37,9 +43,11 @@ function sqlState(error: unknown): string | undefined {
 export function explain(error: unknown, label: string): KeelsonError {
   if (isKeelsonError(error)) return error;
   const state = sqlState(error);
-  const [code, what, hint] = state ? (FAULTS[state] ?? FAULTS[state.slice(0, 2)] ?? UNEXPECTED) : UNAVAILABLE;
   // A name with several addresses fails once for each.
   const cause = describeError(error instanceof AggregateError ? error.errors[0] : error);
+  // The driver itself gives up when the server asks for a password and there is none.
+  const ofDriver = cause.includes("SASL:") ? NO_LOGIN : UNAVAILABLE;
+  const [code, what, hint] = state ? (FAULTS[state] ?? FAULTS[state.slice(0, 2)] ?? UNEXPECTED) : ofDriver;
   return new KeelsonError(code, { message: `The store ${label} ${what} (${cause}).`, hint, details: { state } });
 }
 

@@ -14,10 +14,12 @@ export type { PostgresOptions };
  */
 export async function openPostgresStore(urlOrPool: string | Pool, options: PostgresOptions = {}): Promise<Store> {
   const { database, newJobs, notifications, migrate: mayMigrate } = await connect(urlOrPool, options);
-  const store = new PostgresStore(database, newJobs(mayMigrate), notifications);
+  const jobs = newJobs(mayMigrate);
+  const store = new PostgresStore(database, jobs, notifications);
   try {
-    if (mayMigrate) await migrate(database);
-    else await expectMigrated(database);
+    if (!mayMigrate) await expectMigrated(database);
+    // Whoever creates the store also installs pg-boss, as the first process to need a job may not be allowed to.
+    else if ((await migrate(database)) < FORMAT) await jobs.prepare([]);
     return store;
   } catch (error) {
     await store.close();

@@ -4,7 +4,7 @@ import type { RunRow } from "../rows.ts";
 import type { Database, Session } from "./database.ts";
 import type { Draft } from "./draft.ts";
 import { explain, lostRace } from "./faults.ts";
-import { needsMigration } from "./migrations.ts";
+import { ensureJobSchema, needsMigration } from "./migrations.ts";
 
 /** A run's id or a schedule's key, as JSON text: a job's data is jsonb, which cannot hold every string. */
 export type Reminder = { run: string } | { tick: string };
@@ -73,12 +73,15 @@ export class Jobs {
   readonly boss: PgBoss;
   private readonly database: Database;
   private readonly known = new Set<string>();
+  private mayLackSchema: boolean;
 
   constructor(Boss: typeof PgBoss, database: Database, migrate: boolean) {
     this.database = database;
+    this.mayLackSchema = migrate;
     this.boss = new Boss({
       db: { executeSql: (text, values) => database.executeSql(text, values) },
-      schema: `${database.schema}_jobs`,
+      schema: database.jobSchema,
+      createSchema: false,
       migrate,
       clock: BACKGROUND_CLOCK,
       supervise: false,
@@ -99,6 +102,8 @@ export class Jobs {
   /** Starts pg-boss and creates the queues. Not for use inside a transaction: it takes a connection of its own. */
   async prepare(queues: string[], attemptsLeft = 3): Promise<void> {
     try {
+      if (this.mayLackSchema) await ensureJobSchema(this.database);
+      this.mayLackSchema = false;
       await this.boss.start();
       for (const queue of queues) {
         if (this.known.has(queue)) continue;
@@ -106,7 +111,7 @@ export class Jobs {
         this.known.add(queue);
       }
     } catch (error) {
-      // Of two processes that install pg-boss together, one can collide with the other's new schema.
+      // Of two processes that install pg-boss together, one can collide with the other's new tables.
       if (attemptsLeft > 1 && lostRace(explain(error, this.database.label)))
         return this.prepare(queues, attemptsLeft - 1);
       throw /^pg-boss (is not installed|database requires)/.test((error as Error).message)

@@ -103,6 +103,8 @@ const MIGRATIONS = [
 
 export const FORMAT = MIGRATIONS.length;
 
+const MIGRATION_LOCK = `SELECT pg_advisory_xact_lock(${lockKey("'migrate'")})`;
+
 interface Survey {
   encoding: string;
   hasSchema: boolean;
@@ -161,16 +163,28 @@ export function needsMigration(label: string): KeelsonError {
   });
 }
 
+/** IF NOT EXISTS would demand the right to create schemas even of a role that was given this one. */
+async function ensureSchema(session: Session, schema: string): Promise<void> {
+  if (!(await survey(session, schema)).hasSchema) await session.rows(`CREATE SCHEMA "${schema}"`);
+}
+
+/** pg-boss makes its own tables in it. */
+export function ensureJobSchema(database: Database): Promise<void> {
+  return database.transaction(async (session) => {
+    await session.script(MIGRATION_LOCK);
+    await ensureSchema(session, database.jobSchema);
+  });
+}
+
 /** Returns the format that it found. */
 export async function migrate(database: Database): Promise<number> {
   if ((await readFormat(database)) === FORMAT) return FORMAT;
   return database.transaction(async (session) => {
-    await session.executeSql(database.qualify(`SELECT pg_advisory_xact_lock(${lockKey("'migrate'")})`));
+    await session.script(MIGRATION_LOCK);
     // Another process may have migrated while this one waited for the lock.
     const format = await readFormat(database, session);
-    // IF NOT EXISTS would demand the right to create schemas even of a role that was given this one.
-    if (!(await survey(session, database.schema)).hasSchema) await session.rows(`CREATE SCHEMA "${database.schema}"`);
-    for (const step of MIGRATIONS.slice(format)) await session.executeSql(database.qualify(step));
+    await ensureSchema(session, database.schema);
+    for (const step of MIGRATIONS.slice(format)) await session.script(step);
     await session.rows("UPDATE keelson.keelson_format SET format = $1", FORMAT);
     return format;
   });
