@@ -48,6 +48,17 @@ export interface Tool<Input = unknown, Output = unknown, Parsed = Input> extends
 // Declared as a method, so that a tool with a typed input still fits a list of tools.
 type Predicate<Input> = { test(input: Input): boolean }["test"];
 
+/** TypeScript widens the literals that `execute` returns before it compares them with an enum in the output schema. */
+type Widened<Type> = Type extends string
+  ? string
+  : Type extends number
+    ? number
+    : Type extends boolean
+      ? boolean
+      : Type extends Record<string, unknown> | unknown[]
+        ? { readonly [Key in keyof Type]: Widened<Type[Key]> }
+        : Type;
+
 const SETTINGS = [
   ...["name", "description", "effect", "inputSchema", "outputSchema", "idempotencyKey", "approval"],
   ...["execute", "reconcile", "timeout", "retry", "reconcileAfter"],
@@ -60,7 +71,7 @@ const EFFECTS: readonly unknown[] = ["read", "idempotent", "write"];
  * @example
  * const refund = tool({ name: "refund", effect: "write", execute: (order: string, call) => bank.refund(order, call.id) });
  */
-export function tool<Parsed, Output extends Declared, Input = Parsed, Declared = unknown>(
+export function tool<Parsed, Output extends Widened<Declared>, Input = Parsed, Declared = unknown>(
   options: Omit<Tool<Input, Output, Parsed>, "effect" | "outputSchema"> & {
     effect?: Effect;
     outputSchema?: Schema<Declared, unknown>;
