@@ -1,6 +1,6 @@
 import { Client } from "keelson/client";
 import { expect, test } from "vitest";
-import { until, workspace } from "../cli/support.ts";
+import { quickWorkspace, until, workspace } from "../cli/support.ts";
 
 const APP = `import { workflow } from "keelson";
 export default workflow({ name: "ask", run: (ctx) => ctx.suspend({ reason: "How many?" }) });`;
@@ -40,11 +40,9 @@ test("a stream outlives a server that is killed, and the next one stops cleanly 
 });
 
 test("it says what is missing instead of serving unprotected", async () => {
-  const sh = workspace();
-  const [open, unset] = await Promise.all([
-    sh.keelson("serve", "--bind", "0.0.0.0", "--port", "0"),
-    sh.keelson("serve", "--auth-token", "the-secret-itself"),
-  ]);
+  const sh = quickWorkspace();
+  const open = await sh.keelson("serve", "--bind", "0.0.0.0", "--port", "0");
+  const unset = await sh.keelson("serve", "--auth-token", "the-secret-itself");
   expect(open).toMatchObject({ code: 70, stderr: expect.stringContaining("KEELSON_TOKEN") });
   expect(unset).toMatchObject({ code: 64, stderr: expect.not.stringContaining("the-secret-itself") });
 });

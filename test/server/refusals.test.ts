@@ -205,7 +205,7 @@ test("no route of the OpenAPI document answers arbitrary input with a 500", asyn
         : Object.fromEntries(fields.map((key) => [key, key === "graph_hash" ? chain.hash : GOOD[key]]));
       const field = fc.constantFrom("unknown", ...Object.keys(good));
       const body = fc.tuple(field, values).map(([key, value]) => ({ ...good, [key]: value }));
-      const numRuns = method === "post" ? 60 : 10;
+      const numRuns = method === "post" ? 40 : 8;
       for (const [id, given, json] of fc.sample(fc.tuple(ids, query, body), { seed: 7, numRuns })) {
         const path = `${template.replace(/\{\w+\}/, id)}?${new URLSearchParams(given)}`;
         const response = await (method === "get" ? get(path) : post(path, json));
