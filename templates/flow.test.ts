@@ -10,15 +10,24 @@ ledger.path = "test-refunds.txt";
 const reset = (): void => rmSync(ledger.path, { force: true });
 after(reset);
 
+const load = () => loadFlow("refund.flow.yaml", { providers: builtinProviders(config.providers) });
+
 test("a crash at any point refunds once", async () => {
-  const { problems } = await crashTest(
-    await loadFlow("refund.flow.yaml", { providers: builtinProviders(config.providers) }),
-    {
-      input: { order: "A-17" },
-      answer: () => ({ decision: "refund" }),
-      reset,
-      check: () => assert.equal(refunds().length, 1),
-    },
-  );
+  const { problems } = await crashTest(await load(), {
+    input: { order: "A-17" },
+    answer: () => ({ decision: "refund" }),
+    reset,
+    check: () => assert.equal(refunds().length, 1),
+  });
+  assert.deepEqual(problems, []);
+});
+
+test("nothing is refunded when nobody answers", async () => {
+  const { problems } = await crashTest(await load(), {
+    input: { order: "A-17" },
+    answer: () => undefined,
+    reset,
+    check: () => assert.deepEqual(refunds(), []),
+  });
   assert.deepEqual(problems, []);
 });

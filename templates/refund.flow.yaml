@@ -3,6 +3,9 @@ flow: refund
 provider: tools
 params:
   order: { schema: { type: string }, required: true }
+# A flow carries on past an unknown verdict unless it is told to stop, and a question that nobody answers is unknown.
+handlers:
+  on_unknown: { abort: {}, max_triggers: 1 }
 steps:
   - id: approve
     human:

@@ -1,13 +1,26 @@
-import { existsSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { mkdir, readFile, writeFile } from "node:fs/promises";
-import { createRequire } from "node:module";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
+import { fileURLToPath } from "node:url";
 import { Option } from "commander";
 import { KeelsonError } from "../../log/errors.ts";
 import { indented, shellWord } from "../text.ts";
 import { EXIT, usageError, type Verb } from "../verb.ts";
 
-const TEMPLATES = new URL("../../../templates/", import.meta.url);
+interface Manifest {
+  dependencies?: Record<string, string>;
+  devDependencies?: Record<string, string>;
+}
+
+const PACKAGE = fileURLToPath(new URL("../../../", import.meta.url));
+const COMPILER_OPTIONS = {
+  strict: true,
+  module: "nodenext",
+  types: ["node"],
+  allowImportingTsExtensions: true,
+  noEmit: true,
+  skipLibCheck: true,
+};
 const PROJECTS = new Map([
   ["workflow", { files: ["workflow.ts"], run: `workflow.ts --input '{"order":"A-17"}'` }],
   ["agent", { files: ["agent.ts"], run: `agent.ts --input '"Order A-17 came in pieces."'` }],
@@ -24,17 +37,19 @@ export const verb: Verb<[string | undefined], { dir: string }> = {
     const test = `${kind}.test.ts`;
     const files = new Map<string, string>();
     for (const name of [...project.files, "tools.ts", test])
-      files.set(name, await readFile(new URL(name, TEMPLATES), "utf8"));
+      files.set(name, await readFile(join(PACKAGE, "templates", name), "utf8"));
     await refuseToReplace(dir, files);
-    const isNew = !existsSync(join(dir, "package.json"));
-    if (isNew) files.set("package.json", manifest(test));
+    const install = installCommand(dir);
+    if (!existsSync(join(dir, "package.json"))) files.set("package.json", manifest(test));
+    if (!existsSync(join(dir, "tsconfig.json")))
+      files.set("tsconfig.json", jsonFile({ compilerOptions: COMPILER_OPTIONS }));
     if (!existsSync(join(dir, ".gitignore"))) files.set(".gitignore", "node_modules\nkeelson.db*\nrefunds.txt\n");
 
     await mkdir(dir, { recursive: true });
     for (const [name, text] of files) await writeFile(join(dir, name), text);
     const next = [
       ...(dir === "." ? [] : [`cd ${shellWord(dir)}`]),
-      isNew ? "npm install" : "npm install zod jiti",
+      ...(install === undefined ? [] : [install]),
       `npx keelson run ${project.run}`,
       `npx jiti ${test}`,
     ];
@@ -58,14 +73,48 @@ async function refuseToReplace(dir: string, files: Map<string, string>): Promise
   }
 }
 
+function installCommand(dir: string): string | undefined {
+  if (!existsSync(join(dir, "package.json"))) return "npm install";
+  const listed = dependenciesOf(dir);
+  const missing = [
+    ...("keelson" in listed ? [] : [shellWord(`keelson@${keelsonSource()}`)]),
+    ...["zod", "jiti", "@types/node"].filter((name) => !(name in listed)),
+  ];
+  return missing.length === 0 ? undefined : `npm install ${missing.join(" ")}`;
+}
+
 function manifest(test: string): string {
-  const { version, dependencies } = createRequire(import.meta.url)("../../../package.json");
-  const project = {
+  const { zod, jiti, "@types/node": nodeTypes } = dependenciesOf(PACKAGE);
+  return jsonFile({
     private: true,
     type: "module",
     scripts: { test: `jiti ${test}` },
-    dependencies: { keelson: `^${version}`, zod: dependencies.zod },
-    devDependencies: { jiti: dependencies.jiti },
-  };
-  return `${JSON.stringify(project, null, 2)}\n`;
+    dependencies: { keelson: keelsonSource(), zod },
+    devDependencies: { "@types/node": nodeTypes, jiti },
+  });
+}
+
+/** Where this copy was installed from. A bare version would ask the registry for what may be a tarball or a clone. */
+function keelsonSource(): string {
+  const installer = resolve(PACKAGE, "../..");
+  const source = dependenciesOf(installer).keelson ?? `file:${PACKAGE}`;
+  return source.startsWith("file:") ? `file:${resolve(installer, source.slice("file:".length))}` : source;
+}
+
+function dependenciesOf(dir: string): Record<string, string> {
+  const path = join(dir, "package.json");
+  if (!existsSync(path)) return {};
+  try {
+    const found: Manifest = JSON.parse(new TextDecoder().decode(readFileSync(path)));
+    return { ...found.devDependencies, ...found.dependencies };
+  } catch (error) {
+    throw new KeelsonError("invalid_file", {
+      message: `${path} cannot be read, so nothing was written: ${(error as Error).message}`,
+      hint: "Correct it, or choose another folder with --dir.",
+    });
+  }
+}
+
+function jsonFile(value: unknown): string {
+  return `${JSON.stringify(value, null, 2)}\n`;
 }
