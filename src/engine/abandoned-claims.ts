@@ -25,11 +25,12 @@ export async function unsettledClaims(store: Store, run: RunRow): Promise<Unsett
   const summarizer = run.status === "abandoned" ? await refold(store, run) : undefined;
   if (!(summarizer instanceof AgentSummarizer)) return [];
   const claims: UnsettledClaim[] = [];
-  for (const { intent, state } of summarizer.writesInDoubt()) {
+  for (const write of summarizer.writesInDoubt()) {
+    const { intent } = write;
     const { claim, version } = await readClaim(store, intent.payload);
     if (claim?.runId !== run.id || claim.seq !== intent.payload.seq || claim.settled) continue;
     const why = `its run was abandoned, and other runs wait for its key ${intent.payload.idempotency_key}.`;
-    claims.push({ request: doubtFor(intent.payload, state.sentAt.position, why), intent: intent.payload, version });
+    claims.push({ request: doubtFor(write, why), intent: intent.payload, version });
   }
   return claims;
 }

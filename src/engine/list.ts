@@ -5,7 +5,7 @@ import { refuseUnknownKeys } from "../log/settings.ts";
 import { type RunRow, STATUSES, type Status } from "../store/rows.ts";
 import { unsettledClaims } from "./abandoned-claims.ts";
 import { IMPORTED, isOrphan } from "./find-run.ts";
-import { describeRun, type RunRequest, type RunState, seeThroughOrphan, underAncestor } from "./state.ts";
+import { askedBy, describeRun, type RunRequest, type RunState, seeThroughOrphan, underAncestor } from "./state.ts";
 import { EVERY } from "./tree.ts";
 
 export interface ListQuery {
@@ -68,7 +68,7 @@ export async function readInbox(kernel: Kernel): Promise<InboxItem[]> {
   const states = new Map([...rows, ...tops].map((run) => [run.id, describeRun(run)]));
   for (const run of rows) {
     for (const { request } of await unsettledClaims(store, run))
-      states.get(run.id)?.requests.push({ ...request, runId: run.id });
+      states.get(run.id)?.requests.push(askedBy(run.id, request));
   }
   return rows.flatMap(({ id, rootId }) => {
     const own = states.get(id) as RunState;

@@ -51,6 +51,12 @@ export interface RunState<Output = unknown> {
   length: number;
 }
 
+export function askedBy(runId: string, request: Request): RunRequest {
+  if (request.kind !== "doubt" || request.details?.place === undefined) return { ...request, runId };
+  const { place, ...details } = request.details;
+  return { ...request, runId, details: { ...details, callId: `${runId}:${place}` } };
+}
+
 /** What the row alone says. */
 export function describeRun(run: RunRow): RunState {
   const { reason, verdict, memo } = readDetail(run);
@@ -61,7 +67,7 @@ export function describeRun(run: RunRow): RunState {
     ...{ id, kind: run.kind as RunState["kind"], name, definition, status },
     ...(reason !== undefined && !isMoving && { reason }),
     ...(verdict && { verdict }),
-    requests: openRequests(run).map((request) => ({ ...request, runId: id })),
+    requests: openRequests(run).map((request) => askedBy(id, request)),
     ...(memo.blocked && status === "blocked" && { blocked: { ...memo.blocked, runId: id } }),
     ...{ labels, rootId, createdAtMs, updatedAtMs, tokens, costUsd, length },
     ...(run.parentId !== null && { parentId: run.parentId }),
@@ -96,7 +102,7 @@ export async function readState(kernel: Kernel, stored: RunRow): Promise<RunStat
     if (output !== undefined) state.output = fromWire(output);
     if (error !== undefined) state.error = fromWire(error);
     const claims = await unsettledClaims(kernel.store, run);
-    return { ...state, requests: claims.map(({ request }) => ({ ...request, runId: run.id })) };
+    return { ...state, requests: claims.map(({ request }) => askedBy(run.id, request)) };
   }
   const asking = await runsBelow(kernel.store, run, { withRequests: true });
   const blocked = await runsBelow(kernel.store, run, { statuses: ["blocked"] });

@@ -1,4 +1,5 @@
 import { hash } from "node:crypto";
+import { inspect } from "node:util";
 import { KeelsonError } from "../log/errors.ts";
 import { canonicalJson } from "../log/json/canonical.ts";
 import type { Json } from "../log/json/value.ts";
@@ -75,7 +76,7 @@ export function checkName(what: string, name: unknown): void {
   const fits = typeof name === "string" && name.trim() !== "" && Buffer.byteLength(name) <= MAX_NAME_BYTES;
   if (fits && !/[\p{Cc}\p{Cs}]/u.test(name)) return;
   throw new KeelsonError("invalid_name", {
-    message: `${JSON.stringify(name)?.slice(0, 80)} cannot be ${what}.`,
+    message: `${inspect(name, { maxStringLength: 80, depth: 0 })} cannot be ${what}.`,
     hint: `Use text of 1 to ${MAX_NAME_BYTES} bytes without control characters.`,
   });
 }

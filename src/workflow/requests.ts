@@ -1,8 +1,9 @@
 import type { JsonSchema } from "../kernel/json-schema.ts";
 import type { Request } from "../kernel/vocabulary.ts";
-import type { AgentEvent, EventOf, PayloadOf } from "../log/agent/events.ts";
+import type { AgentEvent, EventOf } from "../log/agent/events.ts";
 import { timeToMs } from "../log/agent/time.ts";
 import type { JsonObject } from "../log/json/value.ts";
+import type { CallState } from "./call-state.ts";
 
 // What the agent log asks of people. An id holds a position in the log, so it is stable and never used again.
 
@@ -77,12 +78,19 @@ export function requestFor(event: EventOf<"Suspended" | "BudgetExceeded">, posit
   };
 }
 
-export function doubtFor(intent: PayloadOf<"ToolCallRequested">, position: number, why: string): Request {
+export interface OpenWrite {
+  intent: EventOf<"ToolCallRequested">;
+  state: CallState;
+  /** How many calls and children came before it. With the run's id, that is the `call.id` which its tool was given. */
+  place: number;
+}
+
+export function doubtFor({ intent: { payload: intent }, state, place }: OpenWrite, why: string): Request {
   return {
-    id: doubtId(position),
+    id: doubtId(state.sentAt.position),
     kind: "doubt",
     reason: `The write ${intent.tool} may or may not have happened: ${why}`,
     schema: RESOLUTION_SCHEMA,
-    details: { tool: intent.tool, input: intent.input, seq: intent.seq },
+    details: { tool: intent.tool, input: intent.input, seq: intent.seq, place },
   };
 }

@@ -5,13 +5,14 @@ import type { Status } from "../store/rows.ts";
 import type { Spend } from "./call.ts";
 import { applyNote, type CallState, firstAttempt } from "./call-state.ts";
 import type { AgentEntry } from "./recording.ts";
-import { doubtFor, requestFor } from "./requests.ts";
+import { doubtFor, type OpenWrite, requestFor } from "./requests.ts";
 import { roleOf, subjectOf } from "./roles.ts";
 import { SignalBuffer } from "./signal-buffer.ts";
 
 interface OpenCall {
   intent: EventOf<"ToolCallRequested" | "ModelCallRequested">;
   state: CallState;
+  place: number;
 }
 
 const LONGEST_REASON = 500;
@@ -25,6 +26,7 @@ export class AgentSummarizer implements Summarizer<AgentEvent> {
   private readonly waits = new Map<unknown, { reason: string; withdraw?: () => void }>();
   private readonly children = new Map<unknown, { reason: string; left: number }>();
   private readonly signals = new SignalBuffer();
+  private places = 0;
   private tokens = 0;
   private costUsd = 0;
   private ending: (RunResult & { reason?: string }) | undefined;
@@ -34,10 +36,11 @@ export class AgentSummarizer implements Summarizer<AgentEvent> {
     const role = roleOf(event);
     if (role === "outcome") this.progress++;
     if (role === "note") return this.applyNote(entry);
+    if (event.kind === "ToolCallRequested" || event.kind === "ChildStarted") this.places++;
     switch (event.kind) {
       case "ToolCallRequested":
       case "ModelCallRequested":
-        this.calls.set(position, { intent: event, state: firstAttempt(entry) });
+        this.calls.set(position, { intent: event, state: firstAttempt(entry), place: this.places - 1 });
         return false;
       case "ToolCallCompleted":
         return this.closeCall(event.payload.seq);
@@ -69,7 +72,7 @@ export class AgentSummarizer implements Summarizer<AgentEvent> {
     if (ending) {
       // These let the inbox find an abandoned run that other runs may be waiting on.
       const keyed = this.writesInDoubt().filter(({ intent }) => intent.payload.idempotency_key !== null);
-      const requests = keyed.map(({ intent, state }) => doubtFor(intent.payload, state.sentAt.position, ""));
+      const requests = keyed.map((write) => doubtFor(write, ""));
       return { status: ending.status, reason: ending.reason?.slice(0, LONGEST_REASON), requests, tokens, costUsd };
     }
     const requests = [...this.doubts(held), ...this.requests.values()];
@@ -95,20 +98,21 @@ export class AgentSummarizer implements Summarizer<AgentEvent> {
   }
 
   /** The writes whose latest attempt has no known end. After an abandon they stay so. */
-  writesInDoubt(): { intent: EventOf<"ToolCallRequested">; state: CallState }[] {
-    return [...this.calls.values()].flatMap(({ intent, state }) =>
+  writesInDoubt(): OpenWrite[] {
+    return [...this.calls.values()].flatMap(({ intent, state, place }) =>
       intent.kind === "ToolCallRequested" && intent.payload.effect === "write" && state.phase !== "unsent"
-        ? [{ intent, state }]
+        ? [{ intent, state, place }]
         : [],
     );
   }
 
   private doubts(held: boolean): Request[] {
-    return this.writesInDoubt().flatMap(({ intent, state }) => {
+    return this.writesInDoubt().flatMap((write) => {
+      const { state } = write;
       const note = state.note?.event;
       if (state.probeAtMs !== undefined || (held && note?.kind !== "CallInDoubt")) return [];
       const why = note?.kind === "CallInDoubt" ? note.payload.reason : "its process stopped while it was in flight.";
-      return [doubtFor(intent.payload, state.sentAt.position, why)];
+      return [doubtFor(write, why)];
     });
   }
 

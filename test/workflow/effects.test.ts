@@ -103,6 +103,23 @@ describe("a write in doubt", () => {
     expect(sent).toEqual(attempts);
   });
 
+  test("names the reference that its tool was given", async () => {
+    let callId;
+    const lose = (call) => {
+      callId = call.id;
+      throw new InDoubt("lost");
+    };
+    const child = workflow({ name: "child", run: () => 1 });
+    const run = (ctx) =>
+      ctx
+        .child(child, null)
+        .then(() => ctx.step("first", () => 1))
+        .then(() => ctx.step("pay", lose));
+    const engine = await (await world()).open();
+    const { requests } = await (await engine.start(workflow({ name: "w", run }))).wait();
+    expect(requests[0].details.callId).toBe(callId);
+  });
+
   test("shows to a reader, and can be resolved, before any worker has recovered it", async () => {
     const { open, id, definitions } = await killedInsideWrite();
     const reader = await open({ recover: false });
