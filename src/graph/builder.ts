@@ -95,11 +95,11 @@ function fieldsOf(id: string, node: GraphNodeOptions): object {
       return { on: node.on, agent_hash: node.agent && agentHash(id, node.agent), cases: node.cases?.map?.(toCase) };
     case "map": {
       const { over, concurrency, onFailure: on_failure } = node;
-      return { over, concurrency, body: toBody(node.body), on_failure, ...schemasOf(node) };
+      return { over, concurrency, body: toBody(id, node.body), on_failure, ...schemasOf(node) };
     }
     case "fold":
       return {
-        body: toBody(node.body),
+        body: toBody(id, node.body),
         max_iterations: node.maxIterations,
         stop_when: node.stopWhen,
         join: toJoin(node.join),
@@ -119,8 +119,10 @@ function toCase({ name, when }: { name: string; when?: string }): object {
   return { name, when: when === undefined ? { kind: "model_decision" } : { kind: "expression", value: when } };
 }
 
-function toBody(body: string | Graph): Body {
-  return isDefinition(body) ? { kind: "subgraph", value: body.document } : { kind: "node", value: body };
+function toBody(id: string, body: string | Graph): Body {
+  if (typeof body === "string") return { kind: "node", value: body };
+  if (body?.kind === "graph") return { kind: "subgraph", value: body.document };
+  throw misbuilt(`Node "${id}" needs a node's id or a graph as its body. Give a tool or a workflow a node of its own.`);
 }
 
 function toJoin(join: "last" | "all" | { bestBy: string }): FoldNode["join"] {

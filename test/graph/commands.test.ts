@@ -1,7 +1,7 @@
 import { existsSync, rmSync } from "node:fs";
 import { LLMock } from "@copilotkit/aimock";
 import { expect, it, onTestFinished } from "vitest";
-import { workspace } from "../cli/support.ts";
+import { commandsIn, quickWorkspace } from "../cli/support.ts";
 import { holds, x } from "../flow/run-support.ts";
 import { document, node, toolNode } from "./documents.ts";
 
@@ -18,17 +18,13 @@ edges: [{ from: approve, to: each }]
 `;
 
 it("checks and draws a graph without its tools, but does not run it so", async () => {
-  const sh = workspace();
+  const sh = quickWorkspace();
   sh.write("pay.graph.yaml", GRAPH);
-  const [checked, drawn, ran, faulty] = await Promise.all([
-    sh.keelson("check", "pay.graph.yaml", "--json"),
-    sh.keelson("check", "pay.graph.yaml", "--mermaid"),
-    sh.keelson("run", "pay.graph.yaml"),
-    sh.keelson(
-      "check",
-      sh.write("bad.graph.yaml", GRAPH.replace("to: each", "to: eahc").replace("concurrency: 2", "concurrency: 0")),
-    ),
-  ]);
+  const checked = await sh.keelson("check", "pay.graph.yaml", "--json");
+  const drawn = await sh.keelson("check", "pay.graph.yaml", "--mermaid");
+  const ran = await sh.keelson("run", "pay.graph.yaml");
+  sh.write("bad.graph.yaml", GRAPH.replace("to: each", "to: eahc").replace("concurrency: 2", "concurrency: 0"));
+  const faulty = await sh.keelson("check", "bad.graph.yaml");
   expect(checked).toMatchObject({
     code: 0,
     json: { name: "pay", hash: expect.stringMatching(/^sha256:/), node_count: 3 },
@@ -42,7 +38,7 @@ it("checks and draws a graph without its tools, but does not run it so", async (
 });
 
 it("resumes and forks a graph run once its file is gone", async () => {
-  const sh = workspace();
+  const sh = quickWorkspace();
   const files = [sh.write("pay.graph.yaml", GRAPH), "--tools", sh.write("tools.js", TOOLS)];
   expect((await sh.keelson("run", ...files, "--id", "p")).code).toBe(3);
   rmSync(sh.path("pay.graph.yaml"));
@@ -54,8 +50,24 @@ it("resumes and forks a graph run once its file is gone", async () => {
   expect(sh.lines("bank").sort()).toEqual(["a", "a", "b", "b"]);
 });
 
+it.each([
+  ["is still there", () => {}],
+  ["is gone", (sh) => rmSync(sh.path("tools.js"))],
+])("takes new tools in place of a recorded module that %s, also in the command that it prints", async (_, deploy) => {
+  const sh = quickWorkspace();
+  await sh.keelson("run", sh.write("pay.graph.yaml", GRAPH), "--tools", sh.write("tools.js", TOOLS), "--id", "p");
+  deploy(sh);
+  const edit = ["pay.graph.yaml", "--tools", sh.write("next.js", TOOLS.replace('"bank"', '"new-bank"'))];
+  const unsupplied = await sh.keelson("check", "pay.graph.yaml", "--runs");
+  expect(unsupplied).toMatchObject({ code: 1, stdout: "", stderr: expect.stringContaining("--tools MODULE") });
+  expect((await sh.keelson("check", ...edit, "--runs")).stdout).toMatch(/^1 unfinished run of "pay" .*: none/);
+  await sh.paste(commandsIn((await sh.keelson("resume", "p", ...edit, "--preview")).stdout)[0]);
+  await sh.keelson("resume", "p", "--input", '["a"]');
+  expect([sh.lines("bank"), sh.lines("new-bank")]).toEqual([[], ["a"]]);
+});
+
 it("finds an agent node's agent among the store's runs, or in a file", async () => {
-  const sh = workspace();
+  const sh = quickWorkspace();
   sh.write(
     "writer.js",
     `import { agent } from "keelson";
@@ -75,7 +87,7 @@ it("carries on with an agent file and a flow file, as they were when the run beg
   mock.on({ predicate: ({ messages }) => JSON.stringify(messages).includes("Old prompt") }, { content: "old" });
   await mock.start();
   onTestFinished(() => mock.stop());
-  const sh = workspace({ ANTHROPIC_API_KEY: "made-up" });
+  const sh = quickWorkspace({ ANTHROPIC_API_KEY: "made-up" });
   const writeAgent = (prompt) =>
     sh.write("a.toml", `model = "m"\nsystem_prompt = "${prompt}"\n[llm]\nbase_url = "${mock.url}"`);
   const { hash } = (await sh.keelson("check", writeAgent("Old prompt"), "--json")).json;

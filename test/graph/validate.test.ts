@@ -116,6 +116,10 @@ describe("graph validation", () => {
     expect(() => graph({ name: "g", nodes, edges: [["pay", "notify"]] })).toThrow("edge_at_body_node");
   });
 
+  it("says that a tool cannot be a body by itself", () => {
+    expect(() => chain("g", { each: mapOf(spy("pay")) })).toThrow("a node of its own");
+  });
+
   it("defines one body for each level of nested maps", () => {
     const maps = Object.fromEntries(Array.from({ length: 15 }, (_, at) => [`m${at}`, mapOf(`m${at + 1}`)]));
     const size = ({ driver }) => driver.children.reduce((sum, child) => sum + size(child), 1);

@@ -1,8 +1,9 @@
+import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { type Agent, isAgent } from "../../agent/agent.ts";
 import type { RunState } from "../../engine/state.ts";
 import { defineGraph, type StoredGraph } from "../../graph/definition.ts";
-import { Resources } from "../../graph/resources.ts";
+import { type Callable, Resources } from "../../graph/resources.ts";
 import { isDefinition } from "../../kernel/definition.ts";
 import { isKeelsonError } from "../../log/errors.ts";
 import type { Json } from "../../log/json/value.ts";
@@ -17,6 +18,8 @@ import { importModule, settingsOf } from "./module.ts";
 export interface SupplyFlags {
   agent?: string[];
   tools?: string[];
+  /** `check --runs`, which replays the graph and so needs all that a run does. */
+  runs?: boolean;
 }
 
 /** A file that a graph draws on, as a run records it. */
@@ -27,8 +30,8 @@ type Supply = Loaded & { tools?: Tool[]; source: Source };
 type Context = LoadContext<SupplyFlags>;
 
 /**
- * Makes a document runnable, from the flags, from what an earlier run of it recorded, and from agents that have run
- * in the store. What is still lacking is an error, except when the graph is only inspected.
+ * Makes a document runnable, from the flags, else from what an earlier run of it recorded, else from agents that
+ * have run in the store. What is still lacking is an error, except when the graph is only inspected.
  */
 export async function supplyGraph(
   name: string,
@@ -41,16 +44,19 @@ export async function supplyGraph(
   const given = new Set([...agent, ...tools].map((path) => resolve(path)));
   const recorded = new Map(sources.map((source) => [source.path, source]));
   const supplies: Supply[] = [];
-  for (const path of new Set([...given, ...recorded.keys()])) {
-    const earlier = recorded.get(path);
-    const isAsRecorded = origin && earlier && !given.has(path);
-    supplies.push(await (isAsRecorded ? revive(earlier, origin, context) : load(path, earlier, context)));
+  for (const path of given) supplies.push(await load(path, recorded.get(path), context));
+  for (const [path, earlier] of recorded) {
+    // Agents and flows are in the store, but a module that has moved can only be given again.
+    const needsFile = origin === undefined || earlier.loader === "module";
+    if (given.has(path) || (given.size > 0 && needsFile && !existsSync(path))) continue;
+    const supply = await (origin ? revive(earlier, origin, context) : load(path, earlier, context));
+    supplies.push(withoutReplaced(supply, supplies));
   }
   const unknown = resourcesOf(supplies, names).lacking(graph.document);
   supplies.push(...(await storedAgents(new Set(unknown.flatMap(({ hash }) => hash ?? [])), context)));
 
   const resources = resourcesOf(supplies, origin ? names : {});
-  if (context.purpose === "run") resources.require(graph.document, name);
+  if (context.purpose === "run" || context.flags.runs) resources.require(graph.document, name);
   const agents = supplies.flatMap(({ definitions }) => definitions.filter(isAgent));
   const memory: Memory = {
     sources: supplies.map(({ source }) => source),
@@ -58,10 +64,22 @@ export async function supplyGraph(
   };
   return {
     definitions: [defineGraph({ name }, graph, resources)],
-    settings: Object.assign({}, ...supplies.map(({ settings }) => settings)),
+    settings: Object.assign({}, ...supplies.toReversed().map(({ settings }) => settings)),
     memory,
     lacking: resources.lacking(graph.document).map(({ text }) => text),
   };
+}
+
+/** Files are recorded newest first, and what a newer one has replaces its namesake in an older one. */
+function withoutReplaced(supply: Supply, newer: Supply[]): Supply {
+  const taken = new Set(newer.flatMap(({ tools = [], definitions }) => [...tools, ...definitions].map(labelOf)));
+  const isKept = (one: Callable): boolean => !taken.has(labelOf(one));
+  return { ...supply, tools: supply.tools?.filter(isKept), definitions: supply.definitions.filter(isKept) };
+}
+
+/** What a node calls it. */
+function labelOf(one: Callable): string {
+  return isAgent(one) ? one.hash : one.name;
 }
 
 function resourcesOf(supplies: Supply[], names: Memory["agents"]): Resources {
@@ -117,25 +135,18 @@ async function loadModule(path: string): Promise<Supply> {
 async function storedAgents(wanted: Set<string>, context: Context): Promise<Supply[]> {
   const engine = wanted.size === 0 ? undefined : await context.cli.read().catch(unlessNoStore);
   const found: Supply[] = [];
-  for (
-    let cursor: string | undefined, hasMore = true;
-    engine && hasMore && wanted.size > 0;
-    hasMore = Boolean(cursor)
-  ) {
+  if (engine === undefined) return found;
+  let cursor: string | undefined;
+  do {
     const page = await engine.list({ kind: "agent", parentId: null, limit: 1000, cursor });
     for (const run of page.runs) {
       const source = sourceOf(run);
       if (source === undefined || !wanted.delete(run.definition)) continue;
-      found.push(
-        await revive(
-          source,
-          { ...source, memory: source.memory, hash: run.definition, runId: run.id, engine },
-          context,
-        ),
-      );
+      const origin = { path: source.path, memory: source.memory, hash: run.definition, runId: run.id, engine };
+      found.push(await revive(source, origin, context));
     }
     cursor = page.cursor;
-  }
+  } while (cursor && wanted.size > 0);
   return found;
 }
 

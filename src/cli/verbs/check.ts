@@ -1,10 +1,11 @@
 import { Option } from "commander";
 import { KeelsonError } from "../../log/errors.ts";
 import { CHECK_OPTIONS, LOAD_OPTIONS, loadFile } from "../load/files.ts";
+import type { CarriedFlags } from "../preview.ts";
 import { table } from "../text.ts";
 import { EXIT, type Verb } from "../verb.ts";
 
-export const verb: Verb<[string], { runs?: boolean }> = {
+export const verb: Verb<[string], CarriedFlags & { runs?: boolean }> = {
   arguments: { "<file>": "a module, an agent file, a graph or a flow" },
   options: [
     new Option("--runs", "also say what this file would do to each unfinished run in the store"),
@@ -26,7 +27,7 @@ export const verb: Verb<[string], { runs?: boolean }> = {
     }
     if (flags.runs) {
       const { checkRuns } = await import("../preview.ts");
-      return checkRuns(cli, await cli.read({ definitions, ...settings }), definitions, file);
+      return checkRuns(cli, await cli.read({ definitions, ...settings }), definitions, file, flags);
     }
     const all = definitions.map(({ kind, name, driver }) => ({ kind, name, hash: driver.hash }));
     const main = all[preferred ? definitions.indexOf(preferred) : 0];

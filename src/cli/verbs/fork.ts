@@ -8,10 +8,10 @@ import { MOVE_OPTIONS, type MoveFlags } from "../move-on.ts";
 import { describeMoves } from "../next-moves.ts";
 import { showOutcome } from "../outcome.ts";
 import type { Line } from "../output.ts";
-import { describeRepeats, forkMove } from "../preview.ts";
+import { type CarriedFlags, describeRepeats, forkMove } from "../preview.ts";
 import { EXIT, type Verb, wholeNumber } from "../verb.ts";
 
-interface Flags extends MoveFlags {
+interface Flags extends MoveFlags, CarriedFlags {
   fromNode?: string;
   position?: number;
   acknowledgeWrites?: number[] | "all";
@@ -46,9 +46,9 @@ export const verb: Verb<[string, string | undefined], Flags> = {
     const fork = await engine
       .run(id)
       .fork({ node, position, acknowledgeWrites, dryRun, id: flags.id, ...edit })
-      .catch((error) => Promise.reject(withCommand(cli, args, error)));
+      .catch((error) => Promise.reject(withCommand(cli, args, flags, error)));
     if (fork.runId === undefined) {
-      cli.output.result(fork, describeDryRun(cli, args, fork));
+      cli.output.result(fork, describeDryRun(cli, args, flags, fork));
       return EXIT.ok;
     }
     const more = { fork };
@@ -69,17 +69,17 @@ function placeOf({ position, node }: ForkResult): string {
   return node === undefined ? `position ${position}` : `the node "${node}" (position ${position})`;
 }
 
-function describeDryRun(cli: Cli, args: string[], fork: ForkResult): Line[] {
+function describeDryRun(cli: Cli, args: string[], flags: Flags, fork: ForkResult): Line[] {
   const subject = `A fork at ${placeOf(fork)}`;
   const repeats =
     fork.repeats.length > 0 ? describeRepeats(fork.repeats, subject) : [`${subject} would repeat no write.`];
-  return [...repeats, ...describeMoves([forkMove(cli, args, fork, fork.repeats)])];
+  return [...repeats, ...describeMoves([forkMove(cli, args, flags, fork)])];
 }
 
-function withCommand(cli: Cli, args: string[], error: unknown): unknown {
+function withCommand(cli: Cli, args: string[], flags: Flags, error: unknown): unknown {
   if (!isKeelsonError(error, "write_replay_hazard")) return error;
   const { code, message, details } = error;
   const fork = details as unknown as ForkResult;
-  const { when, command } = forkMove(cli, args, fork, fork.repeats);
+  const { when, command } = forkMove(cli, args, flags, fork);
   return new KeelsonError(code, { message, details, hint: `Nothing was changed. Fork later or, ${when}:\n${command}` });
 }

@@ -10,16 +10,15 @@ import { jsonArgument } from "../json-argument.ts";
 import { loadForRun, originOf } from "../load/files.ts";
 import { MOVE_OPTIONS, type MoveFlags, pickRequest, REQUEST_OPTION } from "../move-on.ts";
 import { exitCodeOf, showOutcome } from "../outcome.ts";
-import { showPreview } from "../preview.ts";
+import { type CarriedFlags, showPreview } from "../preview.ts";
 import { ACTOR_OPTION, actorOf, SEGMENT_OPTIONS, segmentOf } from "../segment-options.ts";
 import { EXIT, repeatable, usageError, type Verb } from "../verb.ts";
 
-interface Flags extends MoveFlags {
+interface Flags extends MoveFlags, CarriedFlags {
   input?: string;
   request?: string;
   preview?: boolean;
   allowMutatingReexec?: string[];
-  forceReexecute?: string[];
 }
 
 export const verb: Verb<[string, string | undefined], Flags> = {
@@ -94,12 +93,7 @@ async function withDefinition(
   }
   const options = { ...choices, definition: file === undefined ? undefined : loaded.definition };
   if (flags.preview) {
-    return showPreview(
-      cli,
-      await (await cli.read({ definitions, ...settings })).run(id).preview(options),
-      file,
-      flags.forceReexecute,
-    );
+    return showPreview(cli, await (await cli.read({ definitions, ...settings })).run(id).preview(options), file, flags);
   }
   const answer =
     value === undefined ? undefined : { request: pickRequest(cli, state, flags.request), value, actor: actorOf(flags) };
@@ -108,7 +102,7 @@ async function withDefinition(
     await engine.run(id).continue({ ...options, answer, ...(source && { source }) });
   } catch (error) {
     if (!isKeelsonError(error) || error.details?.preview === undefined || cli.output.json) throw error;
-    showPreview(cli, error.details.preview as Preview, file, flags.forceReexecute);
+    showPreview(cli, error.details.preview as Preview, file, flags);
     throw error;
   }
   if (state.status === "running" && !flags.quiet) cli.output.note(`Another process is running ${id}. Following it.`);
