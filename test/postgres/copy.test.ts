@@ -3,6 +3,8 @@ import { aesGcm, open, tool, workflow } from "keelson";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { copyStores } from "../../src/engine/copy.ts";
 import { workspace } from "../cli/support.ts";
+import * as keelson from "../release/everything.ts";
+import { finishAll, INPUTS, parkedDefinitions } from "../release/parked.js";
 import { eventsOf, gate } from "../support/engine.ts";
 import { lacksPostgres, newPostgresStore, sql, unusedSchema } from "../support/postgres.ts";
 
@@ -67,6 +69,21 @@ describe.skipIf(lacksPostgres())("keelson copy", () => {
       expect((await engine.verify()).problems).toEqual([]);
     });
     expect(sent).toEqual(["A", "B"]);
+  });
+
+  test("a parked workflow, agent, graph and flow end alike in the source, in the copy and in the copy of that", async () => {
+    const sh = workspace();
+    const stores = [sh.path("old.db"), newPostgresStore().url, sh.path("back.db")];
+    await withEngine({ store: stores[0] }, async (engine) => {
+      for (const definition of await parkedDefinitions(keelson, [])) {
+        await (await engine.start(definition, INPUTS[definition.name], { id: definition.name })).wait();
+      }
+    });
+    await copyStores(stores[0], stores[1]);
+    await copyStores(stores[1], stores[2]);
+    const expected = await finishAll(keelson, stores[0]);
+    expect(expected.sent.length).toBeGreaterThan(0);
+    for (const copy of stores.slice(1)) expect(await finishAll(keelson, copy)).toEqual(expected);
   });
 
   test("notices a copy that differs, and leaves its runs where no worker takes them", async () => {

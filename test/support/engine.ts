@@ -51,15 +51,31 @@ export async function openEngine(options = {}) {
   return engine;
 }
 
+/**
+ * Each crash point costs a whole run of some 150 round trips. So PostgreSQL gets the first 20 points and every fifth
+ * after them, or all with KEELSON_EVERY_CRASH=1. An odd stride meets the points both before and after a commit.
+ */
+const isForPostgres = (point) => point <= 20 || point % 5 === 0 || process.env.KEELSON_EVERY_CRASH === "1";
+
 /** `crashTest` on the store under test. */
 export function crashTest(definition, options = {}) {
   if (!postgres) return crashTestOn(definition, options);
   const { url } = postgres.newPostgresStore();
+  let trialStore;
+  let point = 0;
+  let isOver = false;
+  // A test that timed out must not go on in a schema that the next test has been given.
+  onTestFinished(() => {
+    isOver = true;
+    return trialStore?.close();
+  });
   const store = async (clock) => {
-    const opened = await postgres.openTestPostgres(url, clock);
-    await opened.remove((await opened.runs({ limit: 100_000 })).map(({ id }) => id));
+    if (isOver) throw new Error("The test is over.");
+    if (!isForPostgres(point++)) return memoryStore(clock);
+    trialStore = await postgres.openTestPostgres(url, clock);
+    await trialStore.remove((await trialStore.runs({ limit: 100_000 })).map(({ id }) => id));
     // A trial has one process at a time. Listening would cost it a new connection, and a scan for each of its commits.
-    return { ...opened, watch: () => () => {} };
+    return { ...trialStore, watch: () => () => {} };
   };
   return crashTestOn(definition, { store, ...options });
 }
