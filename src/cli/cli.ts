@@ -94,7 +94,7 @@ export class Cli {
   command(...words: string[]): string {
     const shared = this.storeFlags().map(withoutPassword);
     const end = words.includes("--") ? words.indexOf("--") : words.length;
-    return ["keelson", ...words.toSpliced(end, 0, ...shared)].map(shellWord).join(" ");
+    return [...programWords(), ...words.toSpliced(end, 0, ...shared)].map(shellWord).join(" ");
   }
 
   /** The same, for arguments that users chose and that may look like flags. */
@@ -123,6 +123,12 @@ export class Cli {
       for (const name of STOP_SIGNALS) process.off(name, onSignal);
     }
   }
+}
+
+/** Whoever starts the command through npx may have no `keelson` on their PATH. */
+function programWords(): string[] {
+  const { npm_lifecycle_event: event, npm_lifecycle_script: script = "" } = process.env;
+  return event === "npx" && /^["']?keelson\b/.test(script) ? ["npx", "keelson"] : ["keelson"];
 }
 
 function withoutPassword(store: string): string {

@@ -52,6 +52,10 @@ export class AgentNarrator {
         const failure = readFailure(payload.output)?.message;
         return `${call}${origin} ${failure === undefined ? `-> ${showWire(payload.output)}` : `failed: ${failure}`}`;
       }
+      case "ChildStarted":
+        return `${payload.definition} as run ${payload.child_run}`;
+      case "ChildEnded":
+        return `child #${payload.seq} ${endOf(payload.result)}`;
       case "CallInDoubt":
         return `${this.#call(payload.seq)}: ${payload.reason}`;
       case "Suspended":
@@ -104,6 +108,12 @@ function flowDetail(payload: FlowEvent["payload"]): string {
     default:
       return fields({ ...payload, type: undefined, providerStateSummary: undefined });
   }
+}
+
+function endOf(result: Json): string {
+  if (!isJsonObject(result)) return showWire(result);
+  const { status, output, ...rest } = result;
+  return [status, output !== undefined && `-> ${showWire(output)}`, fields(rest)].filter(Boolean).join(" ");
 }
 
 function toneOf(kind: string): Tone | undefined {

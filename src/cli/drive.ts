@@ -6,6 +6,7 @@ import type { Json } from "../log/json/value.ts";
 import type { Cli } from "./cli.ts";
 import { Interview } from "./interview.ts";
 import { describeMoves } from "./next-moves.ts";
+import { originsOf } from "./origins.ts";
 import { exitCodeOf, showOutcome } from "./outcome.ts";
 import { showProgress } from "./progress.ts";
 import { actorOf, type SegmentFlags, segmentOf } from "./segment-options.ts";
@@ -43,7 +44,7 @@ export async function drive(
     // A child's end is mail for its parent, which must not be cut off in the middle of what it does next.
     if (state.rootId !== runId) await engine.run(state.rootId).wait({ until: "parked", signal: stop });
     stop.throwIfAborted();
-    showOutcome(cli, state, more, flags);
+    showOutcome(cli, state, more, { ...flags, origins: await originsOf(engine, state.requests) });
     return exitCodeOf(state);
   } catch (error) {
     if (stop.aborted) return stopCleanly(cli, engine, runId, flags);

@@ -1,6 +1,6 @@
 import type { RunRequest, RunState } from "../engine/state.ts";
 import { isKeelsonError } from "../log/errors.ts";
-import type { Json } from "../log/json/value.ts";
+import { isJsonObject, type Json } from "../log/json/value.ts";
 import { showWire } from "../log/value-codec-show.ts";
 import { hasEnded } from "../store/rows.ts";
 import type { Cli } from "./cli.ts";
@@ -75,16 +75,19 @@ export function movesWithoutRequest(cli: Cli, run: RunState, { supervise }: Segm
   return signal === undefined ? [...moves, { command: resume }] : moves;
 }
 
-export function describeRequest(request: RunRequest, moves: Move[]): Line[] {
+export function describeRequest(request: RunRequest, moves: Move[], origins?: Map<string, string>): Line[] {
+  const origin = origins?.get(request.runId);
   const { id, kind, reason, details = {}, deadlineAtMs, schema } = request;
   const [first, ...rest] = indented(reason);
   const facts = [
     details.tool !== undefined &&
       `${details.tool} ${details.input === null ? "" : showWire(details.input ?? null)}`.trim(),
     details.step !== undefined && `at ${details.step}`,
+    origin !== undefined && `in the child run with the input ${origin}`,
+    details.callId !== undefined && `Its call.id is ${details.callId}`,
     ...[details.presents ?? []].flat().map(showWire),
     deadlineAtMs !== undefined && `Open until ${showTime(deadlineAtMs)}.`,
-    kind === "question" && `The answer must fit ${shorten(JSON.stringify(schema), 400)}`,
+    kind === "question" && describeAnswer(schema),
   ];
   return [
     { text: `${id}: ${first?.trimStart()}`, tone: "yellow" },
@@ -92,6 +95,11 @@ export function describeRequest(request: RunRequest, moves: Move[]): Line[] {
     ...facts.flatMap((fact) => (fact ? [`  ${fact}`] : [])),
     ...describeMoves(moves),
   ];
+}
+
+function describeAnswer(schema: RunRequest["schema"]): string {
+  const shown = JSON.stringify(isJsonObject(schema) ? { ...schema, $schema: undefined } : (schema ?? {}));
+  return shown === "{}" ? "Any JSON will do as the answer." : `The answer must fit ${shorten(shown, 400)}`;
 }
 
 /** A command has a line to itself, so that it can be copied whole. */

@@ -28,14 +28,19 @@ export function statusOf({ status, verdict }: RunState): string {
 }
 
 /** Prints where a run stands. The output of a completed run is alone on standard output, so that it can be piped. */
-export function showOutcome(cli: Cli, run: RunState, more: object = {}, chosen: SegmentFlags = {}): void {
+export function showOutcome(
+  cli: Cli,
+  run: RunState,
+  more: object = {},
+  { origins, ...chosen }: SegmentFlags & { origins?: Map<string, string> } = {},
+): void {
   const asked = run.requests.map((request) => ({ request, moves: movesFor(cli, run, request, chosen) }));
   const moves = asked.length > 0 && !run.blocked ? [] : movesWithoutRequest(cli, run, chosen);
   const next = [...asked.flatMap((item) => item.moves), ...moves].map(({ command }) => command);
   const summary: Line[] = [
     { text: `Run ${run.id}: ${statusOf(run)}${spendOf(run)}`, tone: toneOf(run) },
     ...explain(cli, run).flatMap((text) => indented(text)),
-    ...asked.flatMap((item) => describeRequest(item.request, item.moves)),
+    ...asked.flatMap((item) => describeRequest(item.request, item.moves, origins)),
     ...describeMoves(moves),
   ];
   if (run.status === "completed" && !cli.output.json) {

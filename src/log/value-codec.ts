@@ -76,7 +76,12 @@ function encodeObject(value: object, trail: Trail, depth: number): Json {
     throw unserializable("refers back to an object that contains it (a cycle)", trail, depth);
   }
   if (depth >= MAX_DEPTH && !(value instanceof Error && depth === MAX_DEPTH)) {
-    throw unserializable(`is nested more than ${MAX_DEPTH} levels deep`, trail, depth);
+    throw unserializable(
+      `is nested more than ${MAX_DEPTH} levels deep`,
+      trail,
+      depth,
+      "Flatten it, or pass it as text.",
+    );
   }
   trail.parents[depth] = value;
   const child = (item: unknown, key: string | number): Json => {
@@ -146,7 +151,7 @@ function unserializable(problem: string, trail: Trail, depth: number, hint = DAT
   });
   const path = `$${steps.join("")}`;
   return new KeelsonError("unserializable", {
-    message: `The value at ${path.length > 200 ? `${path.slice(0, 200)}…` : path} ${problem}, so it cannot be recorded.`,
+    message: `The value at ${path.length > 80 ? `${path.slice(0, 40)}…${path.slice(-39)}` : path} ${problem}, so it cannot be recorded.`,
     hint,
     details: { path },
   });

@@ -1,5 +1,5 @@
-import { expect } from "vitest";
-import { commandsIn, quickScene, WORKFLOWS } from "./support.ts";
+import { expect, test } from "vitest";
+import { commandsIn, quickScene, quickWorkspace, WORKFLOWS } from "./support.ts";
 
 const start = (sh, name, ...flags) => sh.keelson("run", WORKFLOWS, "--name", name, ...flags);
 
@@ -143,4 +143,22 @@ quickScene("a result with a cycle fails the run with its path, and its effect is
   expect(failed.stdout).toContain("$.lines[0]");
   expect((await start(sh, "cycle", "--id", "r")).code).toBe(1);
   expect(sh.lines("effects")).toEqual(["made"]);
+});
+
+quickScene("the requests of a fan-out say which child asks", async (sh) => {
+  const { stdout, stderr } = await start(sh, "both", "--id", "r");
+  expect(stderr).toMatch(/ChildStarted +workflow:\w+ as run \S+\n/);
+  for (const text of [stdout, (await sh.keelson("inbox")).stdout]) {
+    expect(text.match(/in the child run with the input .+/g)).toHaveLength(2);
+    expect(text).not.toContain("$schema");
+  }
+});
+
+test.for([
+  ['"keelson"', "npx keelson resume"],
+  ['"vitest"', "keelson resume"],
+])("under npx %s, a printed command starts with %s", async ([script, expected]) => {
+  const sh = quickWorkspace({ npm_lifecycle_event: "npx", npm_lifecycle_script: script });
+  const [command] = (await start(sh, "review", "--json")).json.next;
+  expect(command.slice(0, expected.length)).toBe(expected);
 });

@@ -5,6 +5,12 @@ import { workspace } from "../cli/support.ts";
 
 const here = (path) => fileURLToPath(new URL(`../../${path}`, import.meta.url));
 
+function link(path) {
+  mkdirSync(path("node_modules"));
+  symlinkSync(here(""), path("node_modules/keelson"));
+  symlinkSync(here("node_modules/zod"), path("node_modules/zod"));
+}
+
 test.for([
   ["workflow", { cents: 500 }],
   ["agent", { approved: true }],
@@ -12,15 +18,23 @@ test.for([
 ])("the %s project runs by the printed commands, and passes its crash test", async ([kind, answer]) => {
   const { keelson, shell, path, lines } = workspace();
   const { next } = (await keelson("init", kind, "--json")).json;
-  mkdirSync(path("node_modules"));
-  symlinkSync(here(""), path("node_modules/keelson"));
-  symlinkSync(here("node_modules/zod"), path("node_modules/zod"));
+  link(path);
 
   expect((await shell(`${next[1].replace("npx ", "")} --id first`)).code).toBe(3);
   expect((await keelson("resume", "first", "--input", JSON.stringify(answer))).code).toBe(0);
   expect(lines("refunds.txt")).toHaveLength(1);
   const tested = await shell(next[2].replace("npx jiti", `"$0" '${here("node_modules/.bin/jiti")}'`));
   expect([tested.code, tested.stdout]).toEqual([0, expect.stringMatching(/pass [12]/)]);
+});
+
+test("the starter flow is warned of on every run once its approval loses its guard", async () => {
+  const { keelson, write, read, path } = workspace();
+  await keelson("init", "flow");
+  link(path);
+  expect((await keelson("check", "refund.flow.yaml", "--json")).stdout).not.toContain("RF3");
+  write("refund.flow.yaml", read("refund.flow.yaml").replace(/^handlers:\n.*\n/m, ""));
+  const { stderr } = await keelson("run", "refund.flow.yaml", "--param", "order=A-17");
+  expect(stderr).toContain("RF3007: If nobody answers approve in time");
 });
 
 test("init replaces nothing", async () => {

@@ -1,6 +1,7 @@
 import type { Engine } from "../../engine/engine.ts";
 import type { RunState } from "../../engine/state.ts";
 import { describeMoves, describeRequest, movesFor, movesWithoutRequest } from "../next-moves.ts";
+import { originsOf } from "../origins.ts";
 import type { Line } from "../output.ts";
 import { indented } from "../text.ts";
 import { EXIT, type Verb } from "../verb.ts";
@@ -11,8 +12,12 @@ export const verb: Verb<[], object> = {
     const engine = await cli.read();
     const asked = (await engine.inbox()).map((item) => ({ ...item, moves: movesFor(cli, item.run, item.request) }));
     const blocked = (await blockedRuns(engine)).map((run) => ({ run, moves: movesWithoutRequest(cli, run) }));
+    const origins = await originsOf(
+      engine,
+      asked.map(({ request }) => request),
+    );
     const lines = [
-      ...asked.flatMap(({ run, request, moves }) => ["", heading(run), ...describeRequest(request, moves)]),
+      ...asked.flatMap(({ run, request, moves }) => ["", heading(run), ...describeRequest(request, moves, origins)]),
       ...blocked.flatMap(({ run, moves }) => {
         const why = [`Blocked: ${run.reason}`, run.blocked?.hint ?? []].flat().flatMap((text) => indented(text));
         return ["", heading(run), ...why, ...describeMoves(moves)];

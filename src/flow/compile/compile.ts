@@ -68,6 +68,7 @@ class Compilation {
     draft.subflows = Object.fromEntries(unit.callees.map(({ ref }) => [ref.flowId, ref]));
     checkFlow(unit, draft, new Map(callees.map(({ ir }) => [ir.flowId, ir])));
     if (callers.length === 0) warnOfUnhandledUnknown(draft, diagnostics);
+    warnOfUnguardedQuestions(draft, diagnostics);
     diagnostics.stopOnErrors();
     this.#warnings.push(...diagnostics.warnings);
     const ir = seal(unit, draft, relative(dirname(this.#path), file).replaceAll(sep, "/"), spanOf);
@@ -184,6 +185,23 @@ function lowerFlow(unit: Unit): FlowIR {
     sourceMap: [],
     subflows: {},
   });
+}
+
+/** Silence must not pass for consent. */
+function warnOfUnguardedQuestions(flow: FlowIR, diagnostics: Diagnostics): void {
+  const steps = [...walkSteps(flow.body)];
+  const lastChange = steps.findLastIndex(
+    (step) => step.kind === "call" || ("effect" in step && step.effect === "mutating"),
+  );
+  for (const step of steps.slice(0, Math.max(0, lastChange))) {
+    if (step.kind !== "human" || step.mode !== "confirm") continue;
+    if ([flow, step].some(({ handlers }) => handlers?.some(({ hook }) => hook === "onUnknown"))) continue;
+    const message = `If nobody answers ${step.stepId} in time, the steps after it run all the same.`;
+    diagnostics.add("unguardedQuestion", within(TOP, "flow"), message, {
+      hint: "To stop there instead, give it: on_unknown: { abort: {}, max_triggers: 1 }",
+      severity: "warning",
+    });
+  }
 }
 
 function warnOfUnhandledUnknown(flow: FlowIR, diagnostics: Diagnostics): void {

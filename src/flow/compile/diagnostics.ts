@@ -21,6 +21,7 @@ const CODES = {
   inputs: "RF3004",
   unhandledUnknown: "RF3005",
   selector: "RF3006",
+  unguardedQuestion: "RF3007",
   provider: "RF4001",
   action: "RF4002",
   arguments: "RF4003",

@@ -25,7 +25,7 @@ export function DoubtForm({ runId, request, action }: Answering): ReactNode {
   const [finding, setFinding] = useState<Finding>();
   const [output, setOutput] = useState<Json>();
   const [error, setError] = useState<Json>();
-  const { tool, input, step, presents } = request.details ?? {};
+  const { tool, input, step, presents, callId } = request.details ?? {};
   const resolution = { output: { output: output ?? null }, error: { error }, retry: { retry: true as const } };
   return (
     <ActionForm
@@ -44,6 +44,11 @@ export function DoubtForm({ runId, request, action }: Answering): ReactNode {
           Intent: <code>{String(tool ?? step)}</code> <EffectBadge effect="write" />
         </h3>
         <Value value={isJsonObject(presents) ? presents.argsSnapshot : input} />
+        {typeof callId === "string" && (
+          <p>
+            Call id: <code>{callId}</code>
+          </p>
+        )}
       </div>
       <fieldset className="findings">
         <legend>Check the target system. What became of it?</legend>
