@@ -60,7 +60,7 @@ export const INPUTS = { workflow: null, agent: "Go.", graph: { items: [1, 2] }, 
 /** Answers everything, and gives how each run ended and what was sent. */
 export async function finishAll(keelson, store) {
   const sent = [];
-  const clock = keelson.testClock({ skip: true });
+  const clock = keelson.testClock({ start: new Date("2030-02-01") });
   const engine = await keelson.open({ store, clock, definitions: await parkedDefinitions(keelson, sent) });
   try {
     const ends = {};

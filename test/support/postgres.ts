@@ -11,7 +11,7 @@ import { findPostgres } from "./postgres-server.js";
 export const postgresUrl = process.env.KEELSON_TEST_POSTGRES ?? "";
 
 /** Whether a test can start a server of its own, to crash it. */
-export const canStartPostgres = findPostgres() !== undefined;
+const canStartPostgres = findPostgres() !== undefined;
 
 /** For `describe.skipIf`. It says so aloud when tests are about to be skipped. */
 export function lacksPostgres({ ownServer = false } = {}) {
