@@ -11,7 +11,9 @@ import { VERBS } from "../dist/cli/verbs.js";
 function exportsOf(file) {
   const text = readFileSync(file.replace(/\.[jt]s$/, ".d.ts"), "utf8");
   return [
-    ...[...text.matchAll(/^export \* from "(.+)"/gm)].flatMap(([, from]) => exportsOf(join(dirname(file), from))),
+    ...[...text.matchAll(/^export (?:type )?\* from "(.+)"/gm)].flatMap(([, from]) =>
+      exportsOf(join(dirname(file), from)),
+    ),
     ...[...text.matchAll(/^export (?:type )?\{([^}]*)\}/gm)].flatMap(
       ([, names]) => names.match(/\w+(?=\s*(,|$))/g) ?? [],
     ),

@@ -1,5 +1,5 @@
-import { createRequire } from "node:module";
 import { Command, CommanderError } from "commander";
+import { packageVersion } from "../kernel/version.ts";
 import { describeError, KeelsonError } from "../log/errors.ts";
 import { Cli } from "./cli.ts";
 import { placeOf, reportFailure } from "./failure.ts";
@@ -82,7 +82,7 @@ async function dispatch(argv: string[]): Promise<number> {
 function createProgram(): Command {
   return new Command("keelson")
     .description(ABOUT)
-    .version(createRequire(import.meta.url)("../../package.json").version)
+    .version(packageVersion())
     .option("--store <store>", "a SQLite file or a postgres:// URL (default: $KEELSON_STORE, else ./keelson.db)")
     .option("--codec <module>", "a module that exports the store's codec (default: $KEELSON_CODEC)")
     .option("--json", "print the result as JSON")

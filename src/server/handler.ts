@@ -4,6 +4,7 @@ import { cors } from "hono/cors";
 import { getPath } from "hono/utils/url";
 import type { Engine } from "../engine/engine.ts";
 import { Notifier } from "../engine/notices.ts";
+import { packageVersion } from "../kernel/version.ts";
 import { KeelsonError } from "../log/errors.ts";
 import { stringifyExact } from "../log/json/write.ts";
 import { refuseUnknownKeys } from "../log/settings.ts";
@@ -16,7 +17,7 @@ import { definitionRoutes } from "./routes/definitions.ts";
 import { evidenceRoutes } from "./routes/evidence.ts";
 import { logRoutes } from "./routes/log.ts";
 import { runRoutes } from "./routes/runs.ts";
-import { statusRoutes, VERSION } from "./routes/status.ts";
+import { statusRoutes } from "./routes/status.ts";
 import { steeringRoutes } from "./routes/steer.ts";
 import { Streams } from "./streams.ts";
 import { type WebhookOptions, webhookRecipient } from "./webhook.ts";
@@ -128,7 +129,7 @@ function describeItself(api: Api, app: OpenAPIHono, basePath: string): void {
   api.on("GET /openapi.json", route, () => {
     document ??= app.getOpenAPI31Document({
       openapi: "3.1.0",
-      info: { title: "Keelson", version: VERSION },
+      info: { title: "Keelson", version: packageVersion() },
       servers: [{ url: basePath || "/" }],
       security: [{ bearer: [] }],
     });

@@ -1,6 +1,6 @@
-import { createRequire } from "node:module";
 import type { Client, Tool as ListedTool, Transport } from "@modelcontextprotocol/client";
 import { Secrets } from "../kernel/secrets.ts";
+import { packageVersion } from "../kernel/version.ts";
 import { describeError, KeelsonError } from "../log/errors.ts";
 import { maskCredentials, namesSecret } from "./credentials.ts";
 
@@ -43,10 +43,9 @@ export function describeTarget(target: McpTarget): string {
 
 export async function openSession(target: McpTarget): Promise<McpSession> {
   const { Client } = await import("@modelcontextprotocol/client");
-  const { version } = createRequire(import.meta.url)("../../package.json");
   // Negotiating over stdio would start the server twice.
   const mode = target.url === undefined ? "legacy" : "auto";
-  const client = new Client({ name: "keelson", version }, { versionNegotiation: { mode } });
+  const client = new Client({ name: "keelson", version: packageVersion() }, { versionNegotiation: { mode } });
   const secrets = await secretsOf(target);
   let stderr = "";
   const lastWords = (): string => (stderr.trim() === "" ? "" : ` It wrote: ${JSON.stringify(stderr.trim())}`);

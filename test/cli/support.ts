@@ -99,11 +99,6 @@ export function quickScene(name, body) {
   test(name, () => body(quickWorkspace()));
 }
 
-/** A test with a workspace. Such tests run side by side, since they spend their time in other processes. */
-export function scene(name, body) {
-  test.concurrent(name, { timeout: 120_000 }, (context) => body(workspace({}, context.onTestFinished)));
-}
-
 export const until = (condition) => vi.waitUntil(condition, { timeout: 40_000, interval: 15 });
 
 function parsed(text) {

@@ -1,10 +1,8 @@
-import { createRequire } from "node:module";
 import { z } from "@hono/zod-openapi";
+import { packageVersion } from "../../kernel/version.ts";
 import type { Tally } from "../../store/store.ts";
 import type { Api } from "../api.ts";
 import type { Capabilities } from "../wire.ts";
-
-export const VERSION: string = createRequire(import.meta.url)("../../../package.json").version;
 
 type Sample = [labels: Record<string, string>, value: number];
 
@@ -33,7 +31,7 @@ export function statusRoutes(api: Api, responses: ReadonlyMap<number, number>): 
       summary: "The server's version, and who it takes the caller to be",
       returns: z.object({ version: z.string(), actor: z.string().optional() }),
     },
-    ({ caller }): Capabilities => ({ version: VERSION, actor: caller }),
+    ({ caller }): Capabilities => ({ version: packageVersion(), actor: caller }),
   );
 
   api.on("GET /metrics", { name: "getMetrics", summary: "Prometheus metrics", returns: "text/plain" }, async () => {
