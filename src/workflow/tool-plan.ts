@@ -7,12 +7,11 @@ import { fromWire, toWire } from "../log/value-codec.ts";
 import { type Checked, check } from "../tools/schema.ts";
 import type { Call, Tool } from "../tools/tool.ts";
 import { type CallPlan, encodeThrown, type Failure, type LiveCall } from "./call.ts";
+import { type Abort, CallHandle } from "./call-handle.ts";
 import { KeyClaim } from "./claims.ts";
 import type { AgentEntry } from "./recording.ts";
 import type { Runtime } from "./runtime.ts";
 import { failureOutput } from "./tool-output.ts";
-
-type Abort = { readonly signal: AbortSignal };
 
 /** How a logged call of a tool is carried out. */
 export class ToolPlan implements CallPlan<unknown> {
@@ -132,17 +131,6 @@ export class ToolPlan implements CallPlan<unknown> {
   }
 
   private callFor(abort: Abort, attempt: number): Call {
-    const { run } = this.runtime;
-    const id = `${run.id}:${this.place}`;
-    return {
-      id,
-      idempotencyKey: this.intent.idempotency_key ?? id,
-      runId: run.id,
-      attempt,
-      get signal() {
-        return abort.signal;
-      },
-      secret: (name) => run.secrets.resolve(name),
-    };
+    return new CallHandle(this.runtime.run, this.place, this.intent.idempotency_key, attempt, abort);
   }
 }
