@@ -62,14 +62,13 @@ export default async function inspector({ dir }) {
   const browser = await chromium.launch({ executablePath });
   const figures = [];
   try {
+    await (await engine.start(calls, 10, { id: "short" })).wait();
+    const short = await medians(browser, `${server.url}/#/runs/short`, "[role=option]", 22);
+    figures.push({ name: `Inspector: open a run of 22 events (median of ${ROUNDS})`, value: short.openMs, unit: "ms" });
     for (const [id, definition, input, selector] of kinds) {
       const { status, length } = await (await engine.start(definition, input, { id })).wait();
       if (status !== "completed" || length < EVENTS) throw new Error(`The ${id} is ${status} with ${length} events.`);
-      const rounds = [];
-      for (const _ of numbers(ROUNDS))
-        rounds.push(await measure(browser, `${server.url}/#/runs/${id}`, selector, length));
-      const median = (key) => rounds.map((round) => round[key]).sort((a, b) => a - b)[ROUNDS >> 1];
-      const value = median("openMs");
+      const { openMs: value, scrubMs } = await medians(browser, `${server.url}/#/runs/${id}`, selector, length);
       figures.push(
         {
           name: `Inspector: open a ${id} of 20,000 events (median of ${ROUNDS})`,
@@ -78,7 +77,7 @@ export default async function inspector({ dir }) {
           target: `< ${TARGET_MS}`,
           met: value < TARGET_MS,
         },
-        { name: "Inspector: move its scrubber by one event", value: median("scrubMs"), unit: "ms" },
+        { name: "Inspector: move its scrubber by one event", value: scrubMs, unit: "ms" },
       );
     }
   } finally {
@@ -87,6 +86,13 @@ export default async function inspector({ dir }) {
     await engine.close();
   }
   return figures;
+}
+
+async function medians(...page) {
+  const rounds = [];
+  for (const _ of numbers(ROUNDS)) rounds.push(await measure(...page));
+  const median = (key) => rounds.map((round) => round[key]).sort((a, b) => a - b)[ROUNDS >> 1];
+  return { openMs: median("openMs"), scrubMs: median("scrubMs") };
 }
 
 async function measure(browser, url, selector, length) {

@@ -44,6 +44,10 @@ function isNumber(value: unknown): value is Exclude<AnyNumber, bigint> {
   return typeof value === "number" || isExactNumber(value);
 }
 
+function isIndex(value: unknown): boolean {
+  return Number.isSafeInteger(value) && (value as number) > 0;
+}
+
 function unsigned(value: ExactJson, max: bigint | number): bigint | undefined {
   const integer = isNumber(value) ? asInteger(value) : undefined;
   return integer !== undefined && integer >= 0n && integer <= max ? integer : undefined;
@@ -72,7 +76,7 @@ export const f64 = scalar<number>("a number", formatFloat, readNumber);
 export const u64 = scalar<bigint>("an unsigned 64-bit integer", String, (value) => unsigned(value, MAX_U64));
 /** A position or an index. One above 2^53 stays an ExactNumber. */
 export const position = scalar<number>("an unsigned 64-bit integer", writeNumber, (value) =>
-  unsigned(value, MAX_U64) === undefined ? undefined : (value as number),
+  isIndex(value) || unsigned(value, MAX_U64) !== undefined ? (value as number) : undefined,
 );
 export const u32 = scalar<number>(
   "an unsigned 32-bit integer",
@@ -133,8 +137,12 @@ export function struct<S extends Shape>(shape: S): Field<StructOf<S>> {
     },
     read(value, path) {
       if (!isExactObject(value)) throw wrongField(path || "An envelope", "an object", value);
-      const entries = fields.map(({ key, field }) => [key, field.read(value[key], path ? `${path}.${key}` : key)]);
-      return Object.fromEntries(entries.filter(([, item]) => item !== undefined));
+      const result: Record<string, unknown> = {};
+      for (const { key, field } of fields) {
+        const item = field.read(value[key], path ? `${path}.${key}` : key);
+        if (item !== undefined) result[key] = item;
+      }
+      return result as StructOf<S>;
     },
   };
 }

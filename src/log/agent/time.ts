@@ -20,7 +20,7 @@ export function timeToNanos(text: string): bigint | undefined {
   const [, day, clock, fraction = "", zone] = RFC_3339.exec(text) ?? [];
   const ms = Date.parse(`${day}T${clock}${zone?.toUpperCase()}`);
   // Date.parse rolls 30 February and 24:00 over instead of refusing them.
-  if (Number.isNaN(ms) || new Date(`${day}T${clock}Z`).toISOString().slice(0, 10) !== day) return undefined;
+  if (Number.isNaN(ms) || new Date(`${day}T${clock}Z`).getUTCDate() !== Number(day?.slice(-2))) return undefined;
   return BigInt(ms) * 1_000_000n + BigInt(fraction.slice(0, 9).padEnd(9, "0"));
 }
 

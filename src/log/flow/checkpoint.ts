@@ -313,6 +313,7 @@ export function leavesGateOpen({ purpose, response }: FlowPayload<"humanResponde
 }
 
 function mergeEvidence(known: EvidenceRef[], added: (EvidenceRef | undefined)[]): EvidenceRef[] {
+  if (added.length === 0) return known;
   const byKey = new Map<string, EvidenceRef>();
   for (const ref of [...known, ...added]) if (ref) byKey.set(`${ref.sha256} ${ref.asset.id}`, ref);
   return [...byKey.values()];

@@ -8,11 +8,14 @@ export function formatRunPath(path: readonly PathFrame[]): string {
 
 /** Names a step across edits: its path without hashes and without a trailing attempt, phase or assertion. */
 export function instanceOf(path: readonly PathFrame[]): string {
-  return render(path.slice(0, path.findLastIndex((frame) => !isDetail(frame)) + 1), () => "");
+  const length = path.findLastIndex(namesInstance) + 1;
+  return render(length === path.length ? path : path.slice(0, length), unpinned);
 }
 
-function isDetail({ kind }: PathFrame): boolean {
-  return kind === "attempt" || kind === "phase" || kind === "assertion";
+const unpinned = (): string => "";
+
+function namesInstance({ kind }: PathFrame): boolean {
+  return kind !== "attempt" && kind !== "phase" && kind !== "assertion";
 }
 
 function render(path: readonly PathFrame[], pin: (hash: string) => string): string {

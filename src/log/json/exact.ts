@@ -7,12 +7,16 @@ export type ExactJson = null | boolean | number | string | ExactNumber | ExactJs
 export type ExactJsonObject = { [key: string]: ExactJson };
 
 const INTEGER_LIKE_KEY = /"\d+"\s*:/;
+/** A text this short cannot nest deeply enough to exhaust the stack of whatever walks its value. */
+const SHALLOW_LENGTH = 2000;
 
 /**
  * Reads JSON so that `stringifyExact` gives back the same numbers and key order. A number stays a plain number
  * unless that would change its spelling. Throws SyntaxError, also for a key repeated with another value.
  */
 export function parseExact(text: string): ExactJson {
+  const plain = text.length < SHALLOW_LENGTH ? parseIfSameAgain(text) : undefined;
+  if (plain !== undefined) return plain;
   const value = parseKeepingNumbers(text);
   return INTEGER_LIKE_KEY.test(text) ? unmaskKeys(parseKeepingNumbers(maskKeys(text))) : value;
 }
@@ -33,6 +37,16 @@ export function endOfString(text: string, start: number): number {
     if (text[at] === "\\") at++;
   }
   return text.length;
+}
+
+/** Most events survive the platform's parser, which is several times faster. */
+function parseIfSameAgain(text: string): ExactJson | undefined {
+  try {
+    const value = JSON.parse(text);
+    return JSON.stringify(value) === text ? value : undefined;
+  } catch {
+    return undefined;
+  }
 }
 
 function parseKeepingNumbers(text: string): ExactJson {

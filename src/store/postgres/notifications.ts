@@ -6,6 +6,8 @@ import type { Database } from "./database.ts";
 type Listener = (queues: string[] | undefined) => void;
 
 const GAP_MS = 25;
+/** Only readers wait for a step's entries, and each notification costs every worker a query. */
+const PROGRESS_GAP_MS = 100;
 /** The safety net, for a notification lost with its sender, with our connection, or in a pooler. */
 const POLL_MS = 1000;
 /** A payload holds 8,000 bytes. Queues beyond these are found by polling. */
@@ -13,11 +15,13 @@ const MAX_QUEUES = 80;
 
 /** Runs `work` at once, or once more when the gap since its last run is over. */
 class Throttle {
+  private readonly gapMs: number;
   private readonly work: () => void;
   private timer: NodeJS.Timeout | undefined;
   private wanted = false;
 
-  constructor(work: () => void) {
+  constructor(gapMs: number, work: () => void) {
+    this.gapMs = gapMs;
     this.work = work;
   }
 
@@ -28,7 +32,7 @@ class Throttle {
 
   flush(): void {
     clearTimeout(this.timer);
-    this.timer = this.wanted ? setTimeout(() => this.flush(), GAP_MS) : undefined;
+    this.timer = this.wanted ? setTimeout(() => this.flush(), this.gapMs) : undefined;
     if (!this.wanted) return;
     this.wanted = false;
     this.work();
@@ -46,8 +50,9 @@ export class Notifications {
   private readonly listeners = new Set<Listener>();
   private readonly unsent = new Set<string>();
   private readonly unheard = new Set<string>();
-  private readonly sending = new Throttle(() => this.send());
-  private readonly hearing = new Throttle(() => this.tell(drain(this.unheard)));
+  private readonly sending = new Throttle(GAP_MS, () => this.send());
+  private readonly progressing = new Throttle(PROGRESS_GAP_MS, () => this.sending.request());
+  private readonly hearing = new Throttle(GAP_MS, () => this.tell(drain(this.unheard)));
   private client: Client | undefined;
   private poll: NodeJS.Timeout | undefined;
 
@@ -59,6 +64,11 @@ export class Notifications {
   announce(queues: string[]): void {
     for (const queue of queues) this.unsent.add(queue);
     this.sending.request();
+  }
+
+  /** For a commit that has only made logs longer. */
+  announceProgress(): void {
+    this.progressing.request();
   }
 
   subscribe(listener: Listener): () => void {
@@ -78,6 +88,7 @@ export class Notifications {
   close(): void {
     this.listeners.clear();
     this.stopListening();
+    this.progressing.flush();
     this.sending.flush();
   }
 

@@ -34,9 +34,12 @@ export class PostgresStore implements Store {
   }
 
   async commit(changes: Change[]): Promise<Receipt[]> {
-    const { receipts, queues } = arePlainAppends(changes)
-      ? { receipts: await appendAll(this.database, changes), queues: [] }
-      : await this.transact(changes);
+    if (arePlainAppends(changes)) {
+      const receipts = await appendAll(this.database, changes);
+      if (receipts.some((receipt) => receipt.ok)) this.notifications.announceProgress();
+      return receipts;
+    }
+    const { receipts, queues } = await this.transact(changes);
     if (receipts.some((receipt) => receipt.ok)) this.notifications.announce(queues);
     return receipts;
   }
