@@ -1,5 +1,7 @@
-// How long a run of 20,000 events takes to open in Chromium: from the address, with nothing cached, to painted rows.
+// How long a run of 20,000 events takes to reach painted rows in Chromium: from a click in the list of runs, and from
+// its address in a new tab with nothing cached.
 import { join } from "node:path";
+import { setTimeout as delay } from "node:timers/promises";
 import { graph, open, tool, workflow } from "keelson";
 import { loadFlow, provider } from "keelson/flow";
 import { serve } from "keelson/server";
@@ -48,13 +50,15 @@ export default async function inspector({ dir }) {
   }
   const providers = [provider({ name: "orders", actions: { look_up: { execute: ({ item }) => order(item) } } })];
   const kinds = [
-    ["workflow", calls, EVENTS / 2, "[role=option]"],
-    ["graph", map, numbers(EVENTS / 2), ".node"],
+    ["run", calls, 9, "[role=option]", 20],
+    ["workflow", calls, EVENTS / 2, "[role=option]", EVENTS],
+    ["graph", map, numbers(EVENTS / 2), ".node", EVENTS],
     [
       "flow",
       await loadFlow("rounds.flow.yaml", { source: FLOW, providers }),
       { items: numbers(EVENTS / 4) },
       "[role=option]",
+      EVENTS,
     ],
   ];
   const engine = await open({ store: join(dir, "runs.db") });
@@ -62,22 +66,25 @@ export default async function inspector({ dir }) {
   const browser = await chromium.launch({ executablePath });
   const figures = [];
   try {
-    await (await engine.start(calls, 10, { id: "short" })).wait();
-    const short = await medians(browser, `${server.url}/#/runs/short`, "[role=option]", 22);
-    figures.push({ name: `Inspector: open a run of 22 events (median of ${ROUNDS})`, value: short.openMs, unit: "ms" });
-    for (const [id, definition, input, selector] of kinds) {
+    for (const [id, definition, input, selector, events] of kinds) {
       const { status, length } = await (await engine.start(definition, input, { id })).wait();
-      if (status !== "completed" || length < EVENTS) throw new Error(`The ${id} is ${status} with ${length} events.`);
-      const { openMs: value, scrubMs } = await medians(browser, `${server.url}/#/runs/${id}`, selector, length);
+      if (status !== "completed" || length < events) throw new Error(`The ${id} is ${status} with ${length} events.`);
+      const run = { id, selector, length };
+      const clicked = await medians(browser, `${server.url}/#/runs`, run);
+      const addressed = await medians(browser, `${server.url}/#/runs/${id}`, run);
+      const timed = (name, value) => ({
+        name,
+        value,
+        unit: "ms",
+        ...(events === EVENTS && { target: `< ${TARGET_MS}`, met: value < TARGET_MS }),
+      });
       figures.push(
-        {
-          name: `Inspector: open a ${id} of 20,000 events (median of ${ROUNDS})`,
-          value,
-          unit: "ms",
-          target: `< ${TARGET_MS}`,
-          met: value < TARGET_MS,
-        },
-        { name: "Inspector: move its scrubber by one event", value: scrubMs, unit: "ms" },
+        timed(
+          `Open a ${id} of ${events.toLocaleString("en")} events from the list (median of ${ROUNDS})`,
+          clicked.openMs,
+        ),
+        timed("  in a new tab", addressed.openMs),
+        { name: "  move its scrubber by one event", value: clicked.scrubMs, unit: "ms" },
       );
     }
   } finally {
@@ -95,9 +102,11 @@ async function medians(...page) {
   return { openMs: median("openMs"), scrubMs: median("scrubMs") };
 }
 
-async function measure(browser, url, selector, length) {
+async function measure(browser, url, run) {
   const page = await browser.newPage({ viewport: { width: 1440, height: 900 } });
-  await page.addInitScript(timeInPage, { selector, length });
+  // Lets the tab before it finish closing.
+  await delay(300);
+  await page.addInitScript(timeInPage, run);
   await page.goto(url, { waitUntil: "commit" });
   const times = await page.evaluate(() => globalThis.times);
   await page.close();
@@ -105,7 +114,7 @@ async function measure(browser, url, selector, length) {
 }
 
 /** Runs in the page, whose clock starts with the navigation. */
-function timeInPage({ selector, length }) {
+function timeInPage({ id, selector, length }) {
   const painted = async (position) => {
     const label = `After event ${position.toLocaleString("en")} `;
     const shows = () =>
@@ -115,8 +124,18 @@ function timeInPage({ selector, length }) {
     await new Promise((done) => setTimeout(done));
     return performance.now();
   };
-  globalThis.times = painted(length - 1).then(async (openMs) => {
+  const clickInList = async () => {
+    const link = () => document.querySelector(`a[href$="/runs/${id}"]`);
+    while (!link()) await new Promise(requestAnimationFrame);
+    // A person reads the list first.
+    await new Promise((done) => setTimeout(done, 500));
+    link().click();
+    return performance.now();
+  };
+  globalThis.times = (async () => {
+    const startMs = location.hash === "#/runs" ? await clickInList() : 0;
+    const openedMs = await painted(length - 1);
     document.querySelector("[aria-label='One event back']").click();
-    return { openMs, scrubMs: (await painted(length - 2)) - openMs };
-  });
+    return { openMs: openedMs - startMs, scrubMs: (await painted(length - 2)) - openedMs };
+  })();
 }

@@ -11,7 +11,11 @@ type Update = { position: number; texts: string[] } | { state: RunState };
 
 /** The log as it is now, a page at a time. Nothing is decoded. */
 export async function* readPages(kernel: Kernel, runId: string, from: number): AsyncGenerator<string[]> {
-  yield* readLog(kernel.store, await findRun(kernel, runId), from);
+  for await (const page of readLog(kernel.store, await findRun(kernel, runId), from)) {
+    yield page;
+    // SQLite answers at once, so a long log would keep commits and other requests waiting.
+    await new Promise(setImmediate);
+  }
 }
 
 /**

@@ -1,5 +1,5 @@
 import { KeelsonError } from "../../log/errors.ts";
-import { CheckpointFold } from "../../log/flow/checkpoint.ts";
+import { type Checkpoint, foldCheckpoint } from "../../log/flow/checkpoint.ts";
 import type { EvidenceLists, FlowEvent, FlowPayload, RunPath } from "../../log/flow/events.ts";
 import { formatRunPath, instanceOf } from "../../log/flow/run-path.ts";
 import type { FlowBundle } from "../ir.ts";
@@ -8,18 +8,21 @@ import { type FlowReport, STEP_RESULTS, type StepReport } from "./model.ts";
 
 /** What a flow run did, from its log alone. The flow's IR adds the place of each step in its file. */
 export function buildReport(events: Iterable<FlowEvent>, flow?: FlowBundle): FlowReport {
-  const checkpoint = new CheckpointFold();
+  const log = [...events];
+  return reportFrom(foldCheckpoint(log), log, flow);
+}
+
+/** For a caller that has folded these events already. */
+export function reportFrom(view: Checkpoint | undefined, events: FlowEvent[], flow?: FlowBundle): FlowReport {
   const steps = new StepFold(sourcePlaces(flow));
-  let [first, last, rest]: (FlowEvent | undefined)[] = [];
+  const [first, last] = [events[0], events.at(-1)];
+  let rest: FlowEvent | undefined;
   let segments = 1;
   for (const event of events) {
-    checkpoint.apply(event);
     steps.apply(event);
-    [first, last] = [first ?? event, event];
     if (event.payload.type.startsWith("run")) rest = event;
     if (event.payload.type === "runResumed") segments++;
   }
-  const view = checkpoint.view();
   if (!view || !first || !last)
     throw new KeelsonError("empty_log", { message: "The run has not started, so there is nothing to report." });
   const reports = steps.ordered(view.humanPending?.runPath);
@@ -146,16 +149,14 @@ class StepFold {
       judgeHash,
       ...(source && { source }),
       inputs: resolvedInputs,
-      ...{
-        preflight: [],
-        tries: [],
-        observations: [],
-        assertions: [],
-        evidence: [],
-        gaps: [],
-        handlers: [],
-        questions: [],
-      },
+      preflight: [],
+      tries: [],
+      observations: [],
+      assertions: [],
+      evidence: [],
+      gaps: [],
+      handlers: [],
+      questions: [],
     };
     this.#entries.delete(instance);
     this.#entries.set(instance, { step, parent });

@@ -1,6 +1,6 @@
 import { type ReactNode, useMemo } from "react";
 import type { FlowBundle } from "../../../src/flow/ir.ts";
-import { buildReport } from "../../../src/flow/report/build.ts";
+import { reportFrom } from "../../../src/flow/report/build.ts";
 import type { StepReport, StepResult } from "../../../src/flow/report/model.ts";
 import { describeCaveats, describeDuration, needsAttention, tallies } from "../../../src/flow/report/wording.ts";
 import type { FlowEvent } from "../../../src/log/flow/events.ts";
@@ -12,11 +12,11 @@ import { setParams } from "../route.ts";
 import type { ViewProps } from "../run/view.ts";
 import { StepDetail } from "./step-detail.tsx";
 
-export function StepsView({ log, definition, at, params }: ViewProps): ReactNode {
+export function StepsView({ log, definition, at, moment, params }: ViewProps): ReactNode {
   const events = useMemo(() => log.events.slice(0, at + 1) as FlowEvent[], [log, at]);
   const report = useMemo(
-    () => buildReport(events, (definition.data ?? undefined) as FlowBundle | undefined),
-    [events, definition.data],
+    () => reportFrom(moment.checkpoint, events, (definition.data ?? undefined) as FlowBundle | undefined),
+    [moment, events, definition.data],
   );
   const { steps } = report;
   const named = steps.findIndex(({ instance }) => instance === params.get("step"));

@@ -12,6 +12,7 @@ export interface Moment {
   look: Look;
   facts: Record<string, string | undefined>;
   values: Record<string, unknown>;
+  checkpoint?: Checkpoint;
 }
 
 const AGENT_LOOKS: Record<AgentState["status"]["kind"], Look> = {
@@ -70,6 +71,7 @@ function flowMoment(events: FlowEvent[]): Moment {
   const last = events.at(-1)?.payload;
   const verdict = last?.type === "runFinished" ? last.verdict?.status : undefined;
   return {
+    checkpoint,
     look: verdict ? { ...RESULT_LOOKS[verdict], label: `Verdict ${verdict}` } : FLOW_LOOKS[status],
     facts: {
       At: `${instanceOf(frontier.runPath)} (${inWords(frontier.state).toLowerCase()})`,
