@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import type { AgentEvent, PayloadOf } from "../log/agent/events.ts";
+import { compareCodePoints } from "../log/json/canonical.ts";
 import { showWire } from "../log/value-codec-show.ts";
 
 /**
@@ -70,7 +71,7 @@ function essenceOf(event: AgentEvent): unknown {
     default:
       return Object.entries(event.payload)
         .filter(([, value]) => value !== undefined)
-        .sort(([a], [b]) => a.localeCompare(b));
+        .sort(([a], [b]) => compareCodePoints(a, b));
   }
 }
 

@@ -5,11 +5,17 @@ import { formatTime, timeToMs } from "../log/agent/time.ts";
 import { AgentSummarizer } from "./summarizer.ts";
 
 let last = { atMs: 0, text: formatTime(0) };
+let lastRead = last;
 
 /** Many events share a millisecond, and formatting a time costs as much as the rest of an envelope. */
 function timeOf(atMs: number): string {
   if (atMs !== last.atMs) last = { atMs, text: formatTime(atMs) };
   return last.text;
+}
+
+function msOf(text: string): number {
+  if (text !== lastRead.text) lastRead = { atMs: timeToMs(text), text };
+  return lastRead.atMs;
 }
 
 export const agentVocabulary: Vocabulary<AgentEvent> = {
@@ -24,7 +30,7 @@ export const agentVocabulary: Vocabulary<AgentEvent> = {
     }),
   decode(text) {
     const { seq, recorded_at, event } = decodeOwnAgentEnvelope(text);
-    return { position: seq, atMs: timeToMs(recorded_at), event };
+    return { position: seq, atMs: msOf(recorded_at), event };
   },
   summarizer: () => new AgentSummarizer(),
 };

@@ -1,13 +1,9 @@
 const RFC_3339 = /^(\d{4}-\d\d-\d\d)[Tt ](\d\d:\d\d:\d\d)(?:\.(\d+))?([Zz]|[+-]\d\d:\d\d)$/;
 const NANOS_PER_SECOND = 1_000_000_000n;
 
-// Events come in bursts that share a millisecond.
-let latest = { ms: 0, text: "1970-01-01T00:00:00Z" };
-
 /** RFC 3339 in UTC. The fraction drops trailing zeros, and vanishes when it is zero. */
 export function formatTime(ms: number): string {
-  if (ms !== latest.ms) latest = { ms, text: new Date(ms).toISOString().replace(/\.?0*Z$/, "Z") };
-  return latest.text;
+  return new Date(ms).toISOString().replace(/\.?0*Z$/, "Z");
 }
 
 /** Drops whatever is finer than a millisecond. */

@@ -9,7 +9,8 @@ const BUSY_TIMEOUT_MS = 10_000;
 
 /** Node's own SQLite where it is new enough: before 3.51.3, SQLite can lose a commit in WAL mode. */
 function sqliteModule(): { DatabaseSync: typeof DatabaseSync; backup: typeof backup } {
-  const isSafe = (process.versions.sqlite ?? "0").localeCompare("3.51.3", "en", { numeric: true }) >= 0;
+  // Not localeCompare, whose first use takes a tenth of a start.
+  const isSafe = (process.versions.sqlite ?? "0").split(".").reduce((sum, part) => sum * 1000 + +part, 0) >= 3_051_003;
   return require(isSafe && Number.parseInt(process.versions.node, 10) >= 24 ? "node:sqlite" : "@photostructure/sqlite");
 }
 
