@@ -27,6 +27,8 @@ function direct(statement) {
   try {
     return { ...database.prepare(statement).get() };
   } finally {
+    // The binding closes only once its statements are collected, and until then the WAL would stay.
+    database.exec("PRAGMA wal_checkpoint(TRUNCATE)");
     database.close();
   }
 }
