@@ -1,4 +1,5 @@
 import type { LanguageModelV4CallOptions } from "@ai-sdk/provider";
+import type { Abort } from "../kernel/attempt.ts";
 import { toMs } from "../kernel/duration.ts";
 import type { RetryPolicy } from "../kernel/effect.ts";
 import type { SpanPlan } from "../kernel/tracing.ts";
@@ -89,7 +90,7 @@ export class ModelPlan implements CallPlan<Reply> {
     return undefined;
   }
 
-  async execute({ signal }: { readonly signal: AbortSignal }): Promise<Reply> {
+  async execute({ signal }: Abort): Promise<Reply> {
     const { model, stream } = this.call;
     const given = this.options.abortSignal;
     const options = { ...this.options, abortSignal: given ? AbortSignal.any([signal, given]) : signal };

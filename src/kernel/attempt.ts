@@ -5,6 +5,8 @@ import { isNotApplied, leavesDoubt, NotApplied } from "./effect-errors.ts";
 import type { Interruption, OwnedRun } from "./owned-run.ts";
 import type { AttemptSpan, SpanPlan } from "./tracing.ts";
 
+export type Abort = { readonly signal: AbortSignal };
+
 export interface AttemptPlan<Value> {
   /** A model call is repeatable like a read, but costs money, so it waits for the barrier. */
   effect: Effect | "model";
@@ -15,7 +17,7 @@ export interface AttemptPlan<Value> {
   /** Asked for only when the app traces. */
   span?(): SpanPlan<Value> | undefined;
   /** The signal is made on first use, because most calls never ask for it. */
-  execute(attempt: { readonly signal: AbortSignal; send: Send }): Value | PromiseLike<Value>;
+  execute(attempt: Abort & { send: Send }): Value | PromiseLike<Value>;
   /** `execute` commits notes of its own, and puts only the part that reaches the world through `send`. */
   marksSend?: boolean;
 }

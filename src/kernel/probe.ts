@@ -1,5 +1,5 @@
 import { describeError } from "../log/errors.ts";
-import { attempt } from "./attempt.ts";
+import { type Abort, attempt } from "./attempt.ts";
 import type { Fate } from "./effect.ts";
 import type { OwnedRun } from "./owned-run.ts";
 
@@ -10,7 +10,7 @@ export interface Doubt<Output> {
   deadlineAtMs: number;
   reconcileAfterMs: number;
   probeTimeoutMs: number;
-  probe(abort: { readonly signal: AbortSignal }): Fate<Output> | PromiseLike<Fate<Output>>;
+  probe(abort: Abort): Fate<Output> | PromiseLike<Fate<Output>>;
 }
 
 export type Finding<Output> =

@@ -1,7 +1,6 @@
+import type { Abort } from "../kernel/attempt.ts";
 import type { OwnedRun } from "../kernel/owned-run.ts";
 import type { Call } from "../tools/tool.ts";
-
-export type Abort = { readonly signal: AbortSignal };
 
 /** What a tool is told about one attempt. */
 export class CallHandle implements Call {

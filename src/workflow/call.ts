@@ -1,4 +1,4 @@
-import { attempt, type Ending } from "../kernel/attempt.ts";
+import { type Abort, attempt, type Ending } from "../kernel/attempt.ts";
 import { backoffMs, type Effect, type Fate, type RetryPolicy } from "../kernel/effect.ts";
 import { isNotApplied } from "../kernel/effect-errors.ts";
 import type { Mail } from "../kernel/mail.ts";
@@ -36,7 +36,7 @@ export interface CallPlan<Value> {
   prepare?(): Promise<unknown> | undefined;
   /** Runs before each attempt. It may wait, through the call, and it may end the call by giving its last event. */
   admit?(call: LiveCall<Value>): Promise<AgentEvent | undefined> | AgentEvent | undefined;
-  execute(abort: { readonly signal: AbortSignal }, attempt: number): Value | PromiseLike<Value>;
+  execute(abort: Abort, attempt: number): Value | PromiseLike<Value>;
   span?(attempt: number): SpanPlan<Value>;
   /** The least wait before another attempt, or false if this error must not be retried. */
   retryAfterMs?(error: unknown): number | false;
@@ -46,7 +46,7 @@ export interface CallPlan<Value> {
   wasNeverSent?(): Promise<boolean>;
   reconcile?: {
     afterMs: number;
-    probe(abort: { readonly signal: AbortSignal }, attempt: number): Fate<Value> | PromiseLike<Fate<Value>>;
+    probe(abort: Abort, attempt: number): Fate<Value> | PromiseLike<Fate<Value>>;
   };
   completed(value: Value, settledBy?: string): AgentEvent;
   failed(failure: Failure, attempts: number): AgentEvent;
@@ -229,8 +229,7 @@ export class LiveCall<Value> {
     const { attempt: number, sentAt } = this.state;
     // A write's deadline must follow from the log, because a later owner counts from it.
     const deadlineAtMs = (plan.effect === "write" ? sentAt.atMs : clock.now()) + plan.timeoutMs;
-    const execute = (abort: { readonly signal: AbortSignal }): Value | PromiseLike<Value> =>
-      plan.execute(abort, number);
+    const execute = (abort: Abort): Value | PromiseLike<Value> => plan.execute(abort, number);
     const span = (): SpanPlan<Value> | undefined => plan.span?.(number);
     const { effect, label } = plan;
     return this.conclude(

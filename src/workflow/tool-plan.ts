@@ -1,3 +1,4 @@
+import type { Abort } from "../kernel/attempt.ts";
 import { toMs } from "../kernel/duration.ts";
 import { DEFAULT_RECONCILE_AFTER_MS, DEFAULT_TIMEOUT_MS } from "../kernel/effect.ts";
 import { type SpanPlan, toolSpan } from "../kernel/tracing.ts";
@@ -7,7 +8,7 @@ import { fromWire, toWire } from "../log/value-codec.ts";
 import { type Checked, check } from "../tools/schema.ts";
 import type { Call, Tool } from "../tools/tool.ts";
 import { type CallPlan, encodeThrown, type Failure, type LiveCall } from "./call.ts";
-import { type Abort, CallHandle } from "./call-handle.ts";
+import { CallHandle } from "./call-handle.ts";
 import { KeyClaim } from "./claims.ts";
 import type { AgentEntry } from "./recording.ts";
 import type { Runtime } from "./runtime.ts";

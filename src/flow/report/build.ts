@@ -7,9 +7,8 @@ import { stepPointers } from "../ir-walk.ts";
 import { type FlowReport, STEP_RESULTS, type StepReport } from "./model.ts";
 
 /** What a flow run did, from its log alone. The flow's IR adds the place of each step in its file. */
-export function buildReport(events: Iterable<FlowEvent>, flow?: FlowBundle): FlowReport {
-  const log = [...events];
-  return reportFrom(foldCheckpoint(log), log, flow);
+export function buildReport(events: FlowEvent[], flow?: FlowBundle): FlowReport {
+  return reportFrom(foldCheckpoint(events), events, flow);
 }
 
 /** For a caller that has folded these events already. */
