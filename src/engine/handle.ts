@@ -6,10 +6,10 @@ import { type ContinueOptions, continueRun, type PreviewOptions, previewRun } fr
 import { type EventOptions, type RunEvent, readEvents } from "./events.ts";
 import { findRun } from "./find-run.ts";
 import type { ForkOptions, ForkResult } from "./fork.ts";
-import { type RunState, readResult, readState } from "./state.ts";
+import { type RunState, readState } from "./state.ts";
 import { abandon, answer, cancel, signal, stop } from "./steer.ts";
 import type { TokenOptions, TokenPart } from "./tokens.ts";
-import { type WaitOptions, waitForEnd, waitForRest } from "./wait.ts";
+import { type WaitOptions, waitForRest, waitForResult } from "./wait.ts";
 
 /** One run, from any process. It holds nothing but the id. */
 export class Run<Output = unknown> {
@@ -33,8 +33,7 @@ export class Run<Output = unknown> {
 
   /** Waits for the end, however long people take. Gives the output, or throws what the run failed with. */
   async result(options: { signal?: AbortSignal } = {}): Promise<Output> {
-    const run = await waitForEnd(this.#kernel, this.id, options.signal);
-    return outputOf({ ...(await readResult(this.#kernel, run)), runId: this.id }) as Output;
+    return outputOf({ runId: this.id, ...(await waitForResult(this.#kernel, this.id, options.signal)) }) as Output;
   }
 
   events(options: EventOptions = {}): AsyncGenerator<RunEvent> {

@@ -166,7 +166,7 @@ export class Scheduler {
       ...options,
       id,
       labels,
-    }).run;
+    });
   }
 
   private async read(

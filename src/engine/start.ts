@@ -38,13 +38,13 @@ export async function startRun(
   options: StartOptions,
 ): Promise<string> {
   if (kernel.closed) throw closedError();
-  const { run, history } = planRun(kernel, definition, input, options);
+  const run = planRun(kernel, definition, input, options);
   const { supervise, stopAt, stopAfter } = options;
   kernel.load(definition);
   const wasBound = kernel.registry.boundTo(run.id) !== undefined;
   if (!wasBound) kernel.registry.bind(run.id, definition);
   const mayRunNow = kernel.recover !== false && run.queue === null;
-  const purpose = mayRunNow ? { definition, history, segment: { supervise, stopAt, stopAfter } } : undefined;
+  const purpose = mayRunNow ? { definition, segment: { supervise, stopAt, stopAfter } } : undefined;
   const refusal = await kernel.create(run, { blobs: documentBlobs(definition, run.id) }, purpose);
   if (refusal && !wasBound) kernel.registry.unbind(run.id);
   if (refusal) expectSame(await findRun(kernel, run.id), run);
@@ -53,12 +53,7 @@ export async function startRun(
 }
 
 /** Checks everything, and stores nothing. */
-export function planRun(
-  kernel: Kernel,
-  definition: Definition,
-  input: unknown,
-  options: StartOptions,
-): ReturnType<typeof newRun> {
+export function planRun(kernel: Kernel, definition: Definition, input: unknown, options: StartOptions): NewRun {
   refuseUnknownKeys("invalid_option", "The third argument of start()", options, OPTIONS);
   const atMs = kernel.clock.now();
   const { id = uuidV7(atMs, kernel.random), labels, queue, queueKey, budget, source, supervise } = options;
@@ -78,7 +73,7 @@ export function planRun(
     ...(supervise && { supervise }),
     ...(budget && { budget: { ...budget } }),
   };
-  const memo = { ...(Object.keys(settings).length > 0 && { settings }), span: activeSpan() };
+  const memo = { settings: Object.keys(settings).length > 0 ? settings : undefined, span: activeSpan() };
   return newRun(definition, {
     id,
     input: toWire(input),

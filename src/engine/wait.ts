@@ -1,7 +1,9 @@
+import type { News } from "../kernel/feed.ts";
 import type { Kernel } from "../kernel/kernel.ts";
+import type { RunResult } from "../kernel/vocabulary.ts";
 import { hasEnded, needsPerson, PERSON_STATUSES, type RunRow } from "../store/rows.ts";
 import { findRun, IMPORTED, isOrphan } from "./find-run.ts";
-import { type RunState, readState } from "./state.ts";
+import { type RunState, readResult, readState } from "./state.ts";
 import { runsBelow } from "./tree.ts";
 
 export interface WaitOptions {
@@ -26,7 +28,7 @@ export function waitForRest(kernel: Kernel, runId: string, options: WaitOptions)
     const state = isLeft ? await readState(kernel, run) : undefined;
     return state && needsPerson(state.status) ? state : undefined;
   };
-  return watchRun(kernel, runId, "tree", options.signal, async (run) => {
+  return watchRun(kernel, runId, options.signal, async (run) => {
     if (hasEnded(run.status) || run.route === IMPORTED) return readState(kernel, run);
     if (options.until !== "parked" && run.owner !== null) return whenUnrecovered(run);
     const state = await (options.until === "parked" ? whenParked(kernel, run) : whenAsking(kernel, run));
@@ -36,30 +38,37 @@ export function waitForRest(kernel: Kernel, runId: string, options: WaitOptions)
   });
 }
 
-export function waitForEnd(kernel: Kernel, runId: string, signal?: AbortSignal): Promise<RunRow> {
-  return watchRun(kernel, runId, "rest", signal, async (run) => (hasEnded(run.status) ? run : undefined));
+export async function waitForResult(kernel: Kernel, runId: string, signal?: AbortSignal): Promise<RunResult> {
+  const changes = kernel.feed.subscribe(runId, "rest", signal);
+  try {
+    for (let news: News | undefined; ; news = await changes.next()) {
+      signal?.throwIfAborted();
+      if (news?.result) return JSON.parse(news.result);
+      const run = kernel.whenGone(runId) ? undefined : await findRun(kernel, runId);
+      if (run && hasEnded(run.status)) return await readResult(kernel, run);
+    }
+  } finally {
+    changes.close();
+  }
 }
 
 async function watchRun<Result>(
   kernel: Kernel,
   runId: string,
-  interest: "rest" | "tree",
   signal: AbortSignal | undefined,
   look: (run: RunRow) => Promise<Result | undefined>,
 ): Promise<Result> {
-  const changes = kernel.feed.subscribe(runId, interest, signal);
+  const changes = kernel.feed.subscribe(runId, "tree", signal);
   let disarm: (() => void) | undefined;
   try {
     for (;;) {
       signal?.throwIfAborted();
-      changes.interest = interest;
+      changes.interest = "tree";
       const run = kernel.whenGone(runId) ? undefined : await findRun(kernel, runId);
       const result = run && (await look(run));
       if (result) return result;
-      if (interest === "tree" && !(run && (await waitsForChildren(kernel, run)))) changes.interest = "rest";
-      if (interest === "tree" && run?.owner) {
-        disarm = kernel.clock.setTimer(LOOK_MS, changes.wake, "upkeep");
-      }
+      if (!(run && (await waitsForChildren(kernel, run)))) changes.interest = "rest";
+      if (run?.owner) disarm = kernel.clock.setTimer(LOOK_MS, changes.wake, "upkeep");
       await changes.next();
       disarm?.();
     }

@@ -68,8 +68,8 @@ class Attempt<Value> {
     const { run } = this;
     run.calls.add(this.interrupt);
     // A read needs no barrier for its own sake, but one that kills the process must not lose the write before it.
-    if (this.plan.effect === "read") run.effectsSaved ??= run.durable();
-    const barrier = (this.plan.effect === "read" && run.effectsSaved) || run.durable();
+    if (this.plan.effect === "read") run.effectsSaved ??= run.saved();
+    const barrier = (this.plan.effect === "read" && run.effectsSaved) || run.saved();
     void barrier.then(() => this.dispatch());
   }
 
@@ -82,8 +82,8 @@ class Attempt<Value> {
   };
 
   private dispatch(): void {
-    if (this.ended) return;
     const { run, plan } = this;
+    if (this.ended || run.halted) return;
     const { clock } = run.services;
     const nowMs = clock.now();
     if (nowMs >= run.lease.untilMs) {
@@ -93,20 +93,31 @@ class Attempt<Value> {
       this.end({ ended: "failed", error, certain: true });
     } else {
       this.sent = true;
-      this.disarm = clock.setTimer(plan.deadlineAtMs - nowMs, () => this.timeOut(), "deadline");
-      void this.execute();
+      this.execute();
     }
   }
 
-  private async execute(): Promise<void> {
+  private execute(): void {
+    const { clock } = this.run.services;
     try {
-      this.end({ ended: "returned", value: await this.call() });
+      const result = this.call();
+      if (!isThenable(result)) return this.end({ ended: "returned", value: result });
+      if (!this.ended)
+        this.disarm = clock.setTimer(this.plan.deadlineAtMs - clock.now(), () => this.timeOut(), "deadline");
+      Promise.resolve(result).then(
+        (value) => this.end({ ended: "returned", value }),
+        (error) => this.fail(error),
+      );
     } catch (error) {
-      const certain = this.plan.effect !== "write" || isNotApplied(error);
-      if (certain && this.aborted) this.end({ ended: "interrupted", reason: this.aborted.reason, sent: true });
-      else if (!certain && (this.aborted || leavesDoubt(error))) this.end({ ended: "inDoubt", error });
-      else this.end({ ended: "failed", error, certain });
+      this.fail(error);
     }
+  }
+
+  private fail(error: unknown): void {
+    const certain = this.plan.effect !== "write" || isNotApplied(error);
+    if (certain && this.aborted) this.end({ ended: "interrupted", reason: this.aborted.reason, sent: true });
+    else if (!certain && (this.aborted || leavesDoubt(error))) this.end({ ended: "inDoubt", error });
+    else this.end({ ended: "failed", error, certain });
   }
 
   readonly send = <Result>(go: () => Result | PromiseLike<Result>): Result | PromiseLike<Result> => {
@@ -118,6 +129,7 @@ class Attempt<Value> {
 
   private call(): Value | PromiseLike<Value> {
     const { plan, run } = this;
+    if (!run.trace && !run.services.intercept) return plan.execute(this);
     const described = run.trace && plan.span?.();
     this.span = described && run.trace?.attempt(described);
     const go = (): Value | PromiseLike<Value> =>
@@ -148,4 +160,8 @@ class Attempt<Value> {
     if (this.plan.effect !== "read") this.run.effectsSaved = undefined;
     if (!this.run.halted) this.resolve(ending);
   }
+}
+
+function isThenable<Value>(result: Value | PromiseLike<Value>): result is PromiseLike<Value> {
+  return typeof (result as PromiseLike<Value> | undefined)?.then === "function";
 }

@@ -7,16 +7,20 @@ const NO_HASH = "0".repeat(64);
 /** A stalled reader holds its page, so each is sized by the entries of the one before. */
 const PAGE = { first: 16, most: 2000, characters: 1_000_000 };
 
-export function chainHash(previous: string, runId: string, position: number, text: string): string {
-  return hash("sha256", `salvor.chain.v1\n${previous}\n${runId}\n${position}\n${text}`);
+/** The entry that follows the hash `previous`. */
+export function link(previous: string, runId: string, position: number, text: string): StoredEntry {
+  const hashed = `salvor.chain.v1\n${previous}\n${runId}\n${position}\n${text}`;
+  // Hashing joins the many pieces that a new text is made of. Keeping the joined one saves the store doing it again.
+  return { hash: hash("sha256", hashed), text: hashed.slice(hashed.length - text.length) };
 }
 
 /** The entries of a new run. */
 export function chain(runId: string, texts: string[]): StoredEntry[] {
   let head = NO_HASH;
   return texts.map((text, position) => {
-    head = chainHash(head, runId, position, text);
-    return { text, hash: head };
+    const entry = link(head, runId, position, text);
+    head = entry.hash;
+    return entry;
   });
 }
 
@@ -31,7 +35,7 @@ export async function* readLog(store: Store, run: RunRow, from = 0): AsyncGenera
     if (first < position) head = page.shift()?.hash ?? "";
     if (page.length === 0) throw broken(run.id, position);
     for (const entry of page) {
-      head = chainHash(head, run.id, position, entry.text);
+      head = link(head, run.id, position, entry.text).hash;
       if (head !== entry.hash) throw broken(run.id, position);
       position++;
     }

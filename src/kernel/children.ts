@@ -28,7 +28,7 @@ export function childIdAt(parent: RunView, place: Json): string {
  */
 export function startChild(parent: OwnedRun, definition: Definition, child: ChildStart): void {
   const { registry } = parent.services;
-  const { run } = newRun(definition, {
+  const run = newRun(definition, {
     id: child.id,
     input: child.input,
     labels: child.labels,

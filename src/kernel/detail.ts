@@ -48,7 +48,8 @@ export function storeSummary(identity: Identity, summary: Summary, memo: Memo): 
   const { requests, verdict, tokens, costUsd } = summary;
   const blocked = hasEnded(summary.status) ? undefined : memo.blocked;
   const reason = blocked?.reason ?? summary.reason;
-  const detail: Detail = { reason, verdict, ...(requests.length > 0 && { requests }), memo: { ...memo, blocked } };
+  const kept = blocked === memo.blocked ? memo : { ...memo, blocked };
+  const detail: Detail = { reason, verdict, requests: requests.length > 0 ? requests : undefined, memo: kept };
   return {
     status: blocked ? "blocked" : summary.status,
     name: identity.name,

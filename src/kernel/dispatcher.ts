@@ -32,6 +32,7 @@ export class Dispatcher implements Omit<Worker, "tick"> {
   private wantsOrphans = false;
   /** The last scan left runs behind for lack of a slot. */
   private starved = false;
+  private wasStarved = false;
   private stopped = false;
   private wake: { atMs: number; disarm(): void } | undefined;
   private disarmUpkeep: (() => void) | undefined;
@@ -48,6 +49,11 @@ export class Dispatcher implements Omit<Worker, "tick"> {
     this.wantsOrphans ||= orphansToo;
     this.scanning ??= this.scanWhileWanted();
     return this.scanning;
+  }
+
+  /** Runs may be waiting for a slot, and new ones must not pass them. */
+  get hasBacklog(): boolean {
+    return this.starved || this.wasStarved;
   }
 
   slotFreed(): void {
@@ -103,8 +109,10 @@ export class Dispatcher implements Omit<Worker, "tick"> {
     await Promise.resolve();
     while (this.wanted && !this.stopped) {
       this.wanted = false;
+      this.wasStarved = this.starved;
       this.starved = false;
       await this.scan().catch(this.host.report);
+      this.wasStarved = false;
     }
     this.scanning = undefined;
     const upkeep = (): void => {
@@ -209,7 +217,7 @@ export class Dispatcher implements Omit<Worker, "tick"> {
     return slots.free <= 0 ? "full" : this.host.take(run, terms);
   }
 
-  mayDrive(run: RunRow): boolean {
+  mayDrive(run: Pick<RunRow, "queue" | "route" | "rootId">): boolean {
     const { roots, queues } = this.host;
     const knowsQueue = run.queue === null || Object.hasOwn(queues, run.queue);
     return knowsQueue && this.services.registry.serves(run.route) && (roots?.has(run.rootId) ?? true);

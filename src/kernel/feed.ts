@@ -10,6 +10,8 @@ export type Interest = "rest" | "log" | "tree" | "all";
 export interface News {
   append?: Append;
   row?: RunRow;
+  /** The run has ended here, and this is stored as its result. It replaces any earlier news. */
+  result?: string;
 }
 
 export interface Subscription {
@@ -54,7 +56,7 @@ export class Feed {
     const wake = (): void => subscriber.notify();
     const subscriber: Subscriber = {
       notify: (news) => {
-        pending = changed ? undefined : news;
+        pending = changed && !news?.result ? undefined : news;
         changed = true;
         waiting?.resolve();
       },
@@ -90,7 +92,9 @@ export class Feed {
 
   /** `what` is the narrowest interest that the change concerns. */
   publish(runId: string, what: Exclude<Interest, "all">, news?: News): void {
-    for (const subscriber of this.subscribers.get(runId) ?? []) {
+    const group = this.subscribers.get(runId);
+    if (group === undefined) return;
+    for (const subscriber of group) {
       const { interest } = subscriber.subscription;
       if (what === "rest" || interest === what || interest === "all") subscriber.notify(news);
     }

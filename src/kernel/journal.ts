@@ -1,6 +1,6 @@
-import type { Append, Extras, Receipt, Release } from "../store/changes.ts";
+import type { Append, Extras, Lease, Receipt, Release } from "../store/changes.ts";
 import type { RunRow, StoredEntry, StoredSummary } from "../store/rows.ts";
-import { chainHash } from "./chain.ts";
+import { link } from "./chain.ts";
 import type { Source } from "./committer.ts";
 import { type Deferred, deferred } from "./deferred.ts";
 import type { Services } from "./services.ts";
@@ -14,12 +14,19 @@ export interface JournalOwner {
   lost(error?: unknown): void;
 }
 
-interface Batch extends Extras {
-  entries: StoredEntry[];
-  consume?: number[];
-  release?: Release;
+/** What one commit carries. A class, so that all batches have one shape whatever is in them. */
+class Batch implements Extras {
+  readonly entries: StoredEntry[] = [];
+  create: Extras["create"];
+  send: Extras["send"];
+  records: Extras["records"];
+  blobs: Extras["blobs"];
+  consume: number[] | undefined;
+  release: Release | undefined;
   /** Resolves with whether the run was released. */
-  done?: Deferred<boolean>;
+  done: Deferred<boolean> | undefined;
+  /** Resolves with the rows of the children that were born owned. */
+  born: Deferred<RunRow[]> | undefined;
 }
 
 /** One run's buffer of appends, and the barrier behind which nothing is dispatched until they are on disk. */
@@ -30,6 +37,7 @@ export class Journal implements Source {
   private readonly run: RunRow;
   private readonly services: Services;
   private readonly owner: JournalOwner;
+  private isClosed = false;
   private open: Batch | undefined;
   private sending: { batch: Batch; change: Append; failures: number; failingSinceMs?: number } | undefined;
 
@@ -42,18 +50,18 @@ export class Journal implements Source {
   }
 
   append(text: string): void {
-    this.head = chainHash(this.head, this.run.id, this.length++, text);
-    this.batch().entries.push({ text, hash: this.head });
+    const entry = link(this.head, this.run.id, this.length++, text);
+    this.head = entry.hash;
+    this.batch().entries.push(entry);
   }
 
   stage(extras: Extras & { consume?: number[] }): void {
     const batch = this.batch();
-    for (const part of ["create", "send", "records", "blobs", "consume"] as const) {
-      for (const item of extras[part] ?? []) {
-        batch[part] ??= [];
-        (batch[part] as unknown[]).push(item);
-      }
-    }
+    if (extras.create) batch.create = joined(batch.create, extras.create);
+    if (extras.send) batch.send = joined(batch.send, extras.send);
+    if (extras.records) batch.records = joined(batch.records, extras.records);
+    if (extras.blobs) batch.blobs = joined(batch.blobs, extras.blobs);
+    if (extras.consume) batch.consume = joined(batch.consume, extras.consume);
   }
 
   /** Undefined when everything is on disk already. It stays pending if the run is lost. */
@@ -90,13 +98,20 @@ export class Journal implements Source {
       send: batch.send,
       records: batch.records,
       blobs: batch.blobs,
+      lease: this.claimChildren(batch),
     };
     this.sending = { batch, change, failures: 0 };
     return change;
   }
 
+  /** The run has left. Children that a commit under way may still create are left until their leases lapse. */
+  close(): void {
+    this.isClosed = true;
+    this.sending?.batch.born?.resolve([]);
+  }
+
   stored(receipt: Receipt): void {
-    if (receipt.ok) this.advance(receipt.released ?? false);
+    if (receipt.ok) this.advance(receipt.released ?? false, receipt.born);
     else if (this.sending?.failures) void this.findOutWhatLanded(this.sending.change);
     else this.owner.lost();
   }
@@ -125,15 +140,30 @@ export class Journal implements Source {
       const run = await this.services.store.run(change.runId);
       const landed = run?.epoch === change.epoch && run.length === change.from + change.entries.length;
       if (!landed) return this.owner.lost();
-      this.advance(run.owner === null);
+      this.advance(run.owner === null, await this.findBorn(change));
       this.services.announce(change, { ok: true, released: run.owner === null });
     } catch (error) {
       this.failed(error);
     }
   }
 
-  private advance(released: boolean): void {
+  private async findBorn({ lease, create = [] }: Append): Promise<RunRow[] | undefined> {
+    const query = { ids: create.map(({ id }) => id), owner: lease?.owner, limit: create.length };
+    return lease && (await this.services.store.runs(query)).filter(({ epoch }) => epoch === 1);
+  }
+
+  /** Children that can start here at once are born owned. One that already has mail must read it first. */
+  private claimChildren(batch: Batch): Lease | undefined {
+    if (batch.create === undefined || this.isClosed) return undefined;
+    const mailed = new Set(batch.send?.map(({ runId }) => runId));
+    if (batch.create.some(({ id }) => mailed.has(id))) return undefined;
+    batch.born = deferred();
+    return this.services.claim(batch.create, batch.born.promise);
+  }
+
+  private advance(released: boolean, born?: RunRow[]): void {
     const done = this.sending?.batch.done;
+    this.sending?.batch.born?.resolve(born ?? []);
     this.sending = undefined;
     if (this.open && !released) this.services.committer.enlist(this);
     done?.resolve(released);
@@ -141,9 +171,15 @@ export class Journal implements Source {
 
   private batch(): Batch {
     if (this.open === undefined) {
-      this.open = { entries: [] };
+      this.open = new Batch();
       if (this.sending === undefined) this.services.committer.enlist(this);
     }
     return this.open;
   }
+}
+
+function joined<Item>(items: Item[] | undefined, more: Item[]): Item[] | undefined {
+  if (items === undefined) return more.length > 0 ? [...more] : undefined;
+  for (const item of more) items.push(item);
+  return items;
 }

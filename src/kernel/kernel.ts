@@ -1,6 +1,6 @@
 import { assert, isKeelsonError, KeelsonError } from "../log/errors.ts";
-import type { Change, Extras, Receipt, Refusal } from "../store/changes.ts";
-import type { NewRun, RunRow } from "../store/rows.ts";
+import type { Change, Extras, Lease, Receipt, Refusal } from "../store/changes.ts";
+import type { NewRun, RunRow, StoredEntry } from "../store/rows.ts";
 import type { Store, Worker } from "../store/store.ts";
 import type { Clock } from "./clock.ts";
 import { Committer } from "./committer.ts";
@@ -20,7 +20,7 @@ import { RunView, readHistory, type Segment } from "./run-view.ts";
 import { type SecretSource, Secrets } from "./secrets.ts";
 import type { Interceptor, Services, Supervision } from "./services.ts";
 import { Slots } from "./slots.ts";
-import type { Entry, Vocabulary } from "./vocabulary.ts";
+import type { Vocabulary } from "./vocabulary.ts";
 
 export interface KernelOptions {
   store: Store;
@@ -46,8 +46,8 @@ export interface Purpose {
   segment?: Segment;
   /** Only bring its summary up to date, carry out an abandon, and give it back. */
   tidy?: boolean;
-  /** Saves reading back a log that was just written. */
-  history?: Entry<unknown>[];
+  /** The log of a run that is born owned, which then needs no reading. */
+  entries?: StoredEntry[];
 }
 
 interface Holding {
@@ -82,6 +82,7 @@ export class Kernel implements Services {
   private readonly reserved = new Set<string>();
   private delivery: { stop(): Promise<void> } | undefined;
   private readonly options: KernelOptions;
+  private readonly lease: Lease;
   private readonly leases = new Leases(this);
   private readonly lookout = new Lookout(this, {
     isHeld: (runId) => this.holdings.has(runId),
@@ -100,6 +101,7 @@ export class Kernel implements Services {
     this.random = options.random;
     this.secrets = new Secrets(options.secrets);
     this.leaseMs = options.leaseMs;
+    this.lease = { owner: this.owner, leaseMs: this.leaseMs };
     this.supervise = options.supervise;
     this.intercept = options.intercept;
     this.recover = options.recover;
@@ -172,12 +174,28 @@ export class Kernel implements Services {
 
   /** Stores a new run. With a purpose and a free slot it is born owned, which saves a commit. */
   async create(run: NewRun, extras: Extras, purpose?: Purpose): Promise<Refusal | undefined> {
-    const change = { type: "create" as const, run, ...extras };
     if (purpose && !this.closing && !this.holdings.has(run.id) && this.slots.tryTake()) {
-      return this.own(run, { ...change, lease: { owner: this.owner, leaseMs: this.leaseMs } }, purpose);
+      const storing = this.committer.submit({ type: "create", run, lease: this.lease, ...extras });
+      return this.own(run, storing, { entries: run.entries, ...purpose });
     }
-    const receipt = await this.committer.submit(change);
+    const receipt = await this.committer.submit({ type: "create", run, ...extras });
     return receipt.ok ? undefined : receipt.refusal;
+  }
+
+  claim(runs: NewRun[], born: Promise<RunRow[]>): Lease | undefined {
+    const mayStart = (run: NewRun): boolean =>
+      run.queue === null && this.dispatcher.mayDrive(run) && !this.holdings.has(run.id) && !this.reserved.has(run.id);
+    const hasRoom = this.slots.free >= runs.length && !this.dispatcher.hasBacklog;
+    if (this.closing || !hasRoom || !runs.every(mayStart)) return undefined;
+    const rowsById = born.then((rows) => new Map(rows.map((row) => [row.id, row])));
+    for (const run of runs) {
+      this.slots.tryTake();
+      const storing = rowsById.then(
+        (rows): Receipt => (rows.has(run.id) ? { ok: true, run: rows.get(run.id) } : { ok: false, refusal: "exists" }),
+      );
+      void this.own(run, storing, { entries: run.entries });
+    }
+    return this.lease;
   }
 
   /** Acquires a run, waiting for a slot if need be. It resolves once the run is owned, not once it has been driven. */
@@ -187,8 +205,8 @@ export class Kernel implements Services {
       this.slots.give();
       return "held";
     }
-    const lease = { owner: this.owner, leaseMs: this.leaseMs };
-    return this.own(run, { type: "acquire", runId: run.id, lease, ...terms }, purpose);
+    const storing = this.committer.submit({ type: "acquire", runId: run.id, lease: this.lease, ...terms });
+    return this.own(run, storing, purpose);
   }
 
   /** Owns a run just long enough to bring its row up to date. False, with nothing done, if it has a live owner. */
@@ -206,8 +224,10 @@ export class Kernel implements Services {
       if (typeof wakeAtMs === "number") this.dispatcher.wakeAt(wakeAtMs);
     }
     if (change.type === "post") this.mailed(change.mail.runId);
-    for (const mail of change.send ?? []) this.mailed(mail.runId);
-    if (change.create || (change.type === "create" && !change.lease)) void this.dispatcher.poke();
+    if (change.send) for (const mail of change.send) this.mailed(mail.runId);
+    const areChildrenOwned = change.type === "append" && change.lease;
+    if ((change.create && !areChildrenOwned) || (change.type === "create" && !change.lease))
+      void this.dispatcher.poke();
   }
 
   /** Lets calls in flight finish within the grace period, then gives every run back. */
@@ -229,17 +249,17 @@ export class Kernel implements Services {
     this.feed.fail(closedError());
   }
 
-  /** The caller has taken a slot. */
+  /** The caller has taken a slot, and `storing` is a change that has not been sent yet. */
   private async own(
     run: Pick<RunRow, "id" | "rootId">,
-    change: Change,
+    storing: Promise<Receipt>,
     purpose: Purpose,
   ): Promise<Refusal | undefined> {
     const holding: Holding = { rootId: run.rootId, gone: deferred() };
     this.holdings.set(run.id, holding);
     const askedAtMs = this.clock.now();
     try {
-      const receipt = await this.committer.submit(change);
+      const receipt = await storing;
       if (receipt.ok) void this.drive(holding, receipt, askedAtMs, purpose);
       else this.letGoUnowned(run.id);
       return receipt.ok ? undefined : receipt.refusal;
@@ -255,12 +275,13 @@ export class Kernel implements Services {
     const lease = this.leases.hold(row.id, askedAtMs, () => holding.run?.leave());
     try {
       const vocabulary = await this.options.vocabularyOf(row);
-      const history = purpose.history ?? (await readHistory(this.store, row, vocabulary));
+      const history =
+        purpose.entries?.map(({ text }) => vocabulary.decode(text)) ?? (await readHistory(this.store, row, vocabulary));
       const view = new RunView(this, row, history, purpose.segment ?? {});
-      const run = new OwnedRun(view, vocabulary, { lease, gone: (error) => this.letGo(row.id, error) });
+      const run = new OwnedRun(view, vocabulary, { lease, gone: (error, result) => this.letGo(row.id, error, result) });
       holding.run = run;
       this.watch();
-      if (!purpose.history) await run.collectMail();
+      if (!purpose.entries) await run.collectMail();
       run.cancelIfUnstarted();
       if (displaced) noteTakeover(run, displaced);
       if (purpose.tidy || holding.isWanted || this.closing) return run.giveBack();
@@ -290,7 +311,7 @@ export class Kernel implements Services {
     this.letGo(runId, error);
   }
 
-  private letGo(runId: string, error: unknown): void {
+  private letGo(runId: string, error: unknown, result?: string): void {
     const holding = this.holdings.get(runId);
     assert(holding, `run ${runId} left twice`);
     this.holdings.delete(runId);
@@ -298,7 +319,7 @@ export class Kernel implements Services {
     holding.gone.resolve();
     if (isKeelsonError(error, "store_unavailable")) this.report(error);
     else if (error !== undefined) this.feed.fail(error, [runId, holding.rootId]);
-    this.feed.publish(runId, "rest");
+    this.feed.publish(runId, "rest", result === undefined ? undefined : { result });
     this.feed.publish(holding.rootId, "tree");
     const row = holding.run?.row;
     const isOver = holding.run?.summarizer.result() !== undefined;

@@ -29,9 +29,11 @@ function keyOf(message: Message): string | null {
 }
 
 export function newMail(runId: string, message: Message, atMs: number, key = keyOf(message)): NewMail {
-  return { runId, key, body: JSON.stringify({ ...message, atMs }) };
+  return { runId, key, body: JSON.stringify({ atMs, ...message }) };
 }
 
 export function readMail({ id, body }: StoredMail): Mail {
-  return { ...JSON.parse(body), id };
+  const mail: Mail = JSON.parse(body);
+  mail.id = id;
+  return mail;
 }

@@ -9,7 +9,6 @@ import type { Definition } from "./definition.ts";
 import { type Identity, type Memo, storeSummary } from "./detail.ts";
 import { type Segment, summarize } from "./run-view.ts";
 import type { Supervision } from "./services.ts";
-import type { Entry } from "./vocabulary.ts";
 
 export interface Start {
   id: string;
@@ -28,7 +27,7 @@ const MAX_LABELS = 16;
 const MAX_NAME_BYTES = 200;
 
 /** A queued run of a definition, ready to be stored. It throws for input that does not fit. */
-export function newRun(definition: Definition, start: Start): { run: NewRun; history: Entry<unknown>[] } {
+export function newRun(definition: Definition, start: Start): NewRun {
   const { id, input, atMs, parent, labels = {} } = start;
   const { vocabulary } = definition.driver;
   const supervise = start.memo?.settings?.supervise as Supervision | undefined;
@@ -37,11 +36,20 @@ export function newRun(definition: Definition, start: Start): { run: NewRun; his
     atMs,
     event: definition.driver.begin({ runId: id, input, labels, supervise, segment: start.segment }),
   };
-  const memo = { ...start.memo, inputHash: hashInput(input) };
-  const summary = summarize(vocabulary, [head]).summary(false);
-  const run: NewRun = {
-    ...storeSummary(identityOf(definition, parent), { ...summary, status: "queued" }, memo),
+  const memo = { inputHash: hashInput(input), ...start.memo };
+  const summary = storeSummary(identityOf(definition, parent), summarize(vocabulary, [head]).summary(false), memo);
+  // Spelt out: fields that follow a spread are many times slower to add.
+  return {
     id,
+    status: "queued",
+    name: summary.name,
+    definition: summary.definition,
+    key: summary.key,
+    route: summary.route,
+    requestIds: summary.requestIds,
+    tokens: summary.tokens,
+    costUsd: summary.costUsd,
+    detail: summary.detail,
     kind: definition.kind,
     vocabulary: vocabulary.name,
     parentId: parent?.id ?? null,
@@ -54,7 +62,6 @@ export function newRun(definition: Definition, start: Start): { run: NewRun; his
     wakeAtMs: start.queue === undefined ? 0 : atMs,
     entries: chain(id, [vocabulary.encode(id, head)]),
   };
-  return { run, history: [head] };
 }
 
 export function identityOf({ name, driver }: Definition, parent?: Pick<RunRow, "route">): Identity {

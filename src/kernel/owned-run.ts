@@ -22,8 +22,8 @@ export interface Interruption {
 
 export interface Tenure {
   lease: HeldLease;
-  /** Called once, when the run has left this process. An error says that the store failed. */
-  gone(error?: unknown): void;
+  /** Called once, when the run has left this process. An error says that the store failed; a result, that it is stored. */
+  gone(error?: unknown, result?: string): void;
 }
 
 // A run stays in memory while it waits for about ten times what loading it again would cost. That keeps a parent of
@@ -31,6 +31,8 @@ export interface Tenure {
 const LINGER_MS_PER_ENTRY = 0.1;
 const LINGER_FROM_ENTRIES = 200;
 const LINGER_FOR_ALARM_MS = 100;
+
+const SAVED = Promise.resolve();
 
 /** A run that this process owns. Once the run has left, every method does nothing or stays pending. */
 export class OwnedRun<Event = unknown> extends RunView<Event> {
@@ -44,7 +46,7 @@ export class OwnedRun<Event = unknown> extends RunView<Event> {
   /** The driver's turn is over. */
   halted = false;
   /** What reads wait for. Undefined when a call that is not a read has ended since. */
-  effectsSaved: Promise<void> | undefined = Promise.resolve();
+  effectsSaved: Promise<unknown> | undefined = SAVED;
   /** Called once the log has got further than where the last owner died. */
   onProgress: (() => void) | undefined;
   trace: RunTrace | undefined;
@@ -141,8 +143,13 @@ export class OwnedRun<Event = unknown> extends RunView<Event> {
 
   /** The barrier: resolves once everything appended and staged so far is on disk. */
   async durable(): Promise<void> {
-    await this.journal.barrier();
+    await this.saved();
     if (this.halted) await never();
+  }
+
+  /** The barrier alone: it may also resolve after the run has halted. */
+  saved(): Promise<unknown> {
+    return this.journal.barrier() ?? SAVED;
   }
 
   /** Hands over all mail, waiting and future, and lets alarms ring. Each piece must be passed to `consume`. */
@@ -236,7 +243,7 @@ export class OwnedRun<Event = unknown> extends RunView<Event> {
     for (const event of events) this.append(event);
     const logged = this.summarizer.result();
     assert(logged, "a run finished without an ending event");
-    const result = { ...logged, ...amend };
+    const result = amend ? { ...logged, ...amend } : logged;
     if (this.row.parentId !== null) this.send(this.row.parentId, { type: "child", childId: this.id, result });
     return this.park(null, true, JSON.stringify(result));
   }
@@ -286,18 +293,19 @@ export class OwnedRun<Event = unknown> extends RunView<Event> {
   park(wakeAtMs: number | null, despiteMail: boolean, result?: string): Promise<never> {
     if (!this.halted) {
       this.halt();
-      void this.journal.release({ wakeAtMs, despiteMail, result }).then(() => this.leave());
+      void this.journal.release({ wakeAtMs, despiteMail, result }).then(() => this.leave(undefined, result));
     }
     return never();
   }
 
   /** Forgets the run without storing anything more. If it is still ours, its lease will lapse. */
-  leave(error?: unknown): void {
+  leave(error?: unknown, storedResult?: string): void {
     if (this.left) return;
     this.left = true;
     this.halt();
+    this.journal.close();
     this.giveSlot();
-    this.tenure.gone(error);
+    this.tenure.gone(error, storedResult);
   }
 
   private async abandon(reason: string | undefined): Promise<void> {

@@ -1,5 +1,6 @@
 import { KeelsonError } from "../log/errors.ts";
-import type { Change, Receipt } from "../store/changes.ts";
+import type { Change, Lease, Receipt } from "../store/changes.ts";
+import type { NewRun, RunRow } from "../store/rows.ts";
 import type { Store } from "../store/store.ts";
 import type { Clock } from "./clock.ts";
 import type { Committer } from "./committer.ts";
@@ -51,6 +52,11 @@ export interface Services {
   readonly closed: boolean;
   /** For failures that no caller is waiting to hear of. */
   report(error: unknown): void;
+  /**
+   * Takes slots for runs that are about to be created, and drives those whose rows `born` then gives. Returns the lease
+   * to create them with, or undefined if they must wait for the dispatcher.
+   */
+  claim(runs: NewRun[], born: Promise<RunRow[]>): Lease | undefined;
   /** Tells those in this process who care that a change is on disk. */
   announce(change: Change, receipt: Receipt): void;
 }

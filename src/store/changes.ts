@@ -55,6 +55,8 @@ export interface Append extends Extras {
   /** Mail that these entries account for. Keyed mail stays behind as a decision. */
   consume?: number[];
   release?: Release;
+  /** The runs in `create` are born owned, under this lease. */
+  lease?: Lease;
 }
 
 /**
@@ -96,6 +98,8 @@ export type Receipt =
       run?: RunRow;
       /** After `acquire`: the owner that was displaced, and the log's length when that owner took the run. */
       displaced?: { owner: string; ownedFrom: number };
+      /** After `append` with `lease`: the rows of the runs that it created. */
+      born?: RunRow[];
       /** After `append` with `release`. */
       released?: boolean;
     }

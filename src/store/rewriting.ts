@@ -43,7 +43,7 @@ export function rewriting(store: Store, rewriter: Rewriter): Store {
       changes.map((change) => (isIgnored(change, rewriter) ? change : rewriteChange(change, rewriter))),
     );
     for (const receipt of receipts) {
-      if (receipt.ok && receipt.run) await readRuns([receipt.run]);
+      if (receipt.ok && !rewriter.skipsSummaries) await readRuns(receipt.run ? [receipt.run] : (receipt.born ?? []));
       if (!receipt.ok && receipt.winner) await readMail([receipt.winner]);
     }
     return receipts;
@@ -76,11 +76,18 @@ const METHODS = [
   ...["mail", "decisions", "mailed", "blob", "blobsOf", "record", "records", "watch", "deliver", "backup", "close"],
 ] as const satisfies (keyof Store)[];
 
-/** The usual change, a step's few entries, needs no copy. */
-function isIgnored(change: Change, { ignores, skipsSummaries }: Rewriter): boolean {
-  if (change.type !== "append" || !ignores || !skipsSummaries || change.release || change.create || change.send)
-    return false;
-  return change.entries.every(({ text }) => ignores(text));
+/** The usual change has nothing to rewrite, and needs no copy. */
+function isIgnored(change: Change, { ignores, skipsSummaries, rest }: Rewriter): boolean {
+  if (!ignores || !skipsSummaries || rest) return false;
+  if (change.create?.some((run) => !isLogIgnored(run.entries, run.result, ignores))) return false;
+  if (change.send?.some((mail) => !ignores(mail.body))) return false;
+  if (change.type === "append") return isLogIgnored(change.entries, change.release?.result, ignores);
+  if (change.type === "create") return isLogIgnored(change.run.entries, change.run.result, ignores);
+  return change.type !== "post" || ignores(change.mail.body);
+}
+
+function isLogIgnored(entries: StoredEntry[], result: string | undefined, ignores: (text: string) => boolean): boolean {
+  return entries.every(({ text }) => ignores(text)) && ignores(result ?? "");
 }
 
 /** Copies what it alters, because a change that failed is sent again. */

@@ -96,8 +96,8 @@ class Window implements Behaviour {
   settle(event: AgentEvent): void {
     const index = this.joined.length;
     const result = {
-      ...resultFromJson((event as EventOf<"MapIterationJoined">).payload.result),
       runId: this.idOf(index),
+      ...resultFromJson((event as EventOf<"MapIterationJoined">).payload.result),
     };
     this.joined.push(result);
     this.ended.delete(index);

@@ -24,7 +24,7 @@ export type Conclusion =
   | { type: "replayed"; next: AgentEvent | undefined };
 
 /** Says which runtime's step or tool the present code belongs to. It holds no state of any engine. */
-const insideCall = new AsyncLocalStorage<Runtime>();
+const insideCall = new AsyncLocalStorage<Runtime | undefined>();
 
 // How long replay waits for code that owes a recorded request, in case it is awaiting something that is not ours.
 const PATIENCE_MS = { whileWaiting: 500, otherwise: 30_000 };
@@ -83,7 +83,7 @@ export class Runtime implements OperationHost {
       this.stir();
     };
     insideCall
-      .exit(async () => body())
+      .run(undefined, async () => body())
       .then(
         (value) => exited({ value }),
         (error) => exited({ error }),

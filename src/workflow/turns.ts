@@ -1,4 +1,6 @@
 const TURNS_BEFORE_YIELDING = 500;
+/** Its `then` queues a microtask for much less than queueMicrotask does. */
+const SETTLED = Promise.resolve();
 
 /** Gives a runtime its turns, each after the code's microtasks have drained, and queues the outcomes between them. */
 export class Turns {
@@ -17,7 +19,7 @@ export class Turns {
     this.isRequested = true;
     // Reads that need no I/O would otherwise keep commits, leases and other runs waiting.
     if (++this.taken % TURNS_BEFORE_YIELDING === 0) setImmediate(this.take);
-    else queueMicrotask(this.takeAfterMicrotasks);
+    else void SETTLED.then(this.takeAfterMicrotasks);
   }
 
   enqueue(delivery: () => void): void {

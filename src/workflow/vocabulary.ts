@@ -1,6 +1,6 @@
 import type { Vocabulary } from "../kernel/vocabulary.ts";
-import { decodeOwnAgentEnvelope, encodeAgentEnvelope } from "../log/agent/codec.ts";
-import { AGENT_SCHEMA_VERSION, type AgentEvent } from "../log/agent/events.ts";
+import { decodeOwnAgentEnvelope, encodeOwnAgentEnvelope } from "../log/agent/codec.ts";
+import type { AgentEvent } from "../log/agent/events.ts";
 import { formatTime, timeToMs } from "../log/agent/time.ts";
 import { AgentSummarizer } from "./summarizer.ts";
 
@@ -20,14 +20,7 @@ function msOf(text: string): number {
 
 export const agentVocabulary: Vocabulary<AgentEvent> = {
   name: "agent",
-  encode: (run_id, { position, atMs, event }) =>
-    encodeAgentEnvelope({
-      run_id,
-      seq: position,
-      schema_version: AGENT_SCHEMA_VERSION,
-      recorded_at: timeOf(atMs),
-      event,
-    }),
+  encode: (runId, { position, atMs, event }) => encodeOwnAgentEnvelope(runId, position, timeOf(atMs), event),
   decode(text) {
     const { seq, recorded_at, event } = decodeOwnAgentEnvelope(text);
     return { position: seq, atMs: msOf(recorded_at), event };

@@ -138,7 +138,7 @@ test("verify finds a changed event, and rebuilds a wrong summary", async () => {
   const engine = await open();
   for (const id of ["edited", "stale"]) await finish(await engine.start(echo, id, { id }));
   const database = new Database(path("runs.db"));
-  database.exec(`UPDATE entries SET text = replace(text, 'yes', 'no') WHERE run = 1;
+  database.exec(`UPDATE entries SET texts = replace(texts, 'yes', 'no') WHERE run = 1;
     UPDATE runs SET status = 'failed', result = NULL WHERE id = 'stale'`);
   database.close();
   expect((await engine.verify({ repair: true })).problems).toMatchObject([

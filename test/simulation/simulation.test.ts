@@ -21,7 +21,7 @@ describe("the simulator catches a kernel without", () => {
   }
 
   test("the barrier", async () => {
-    vi.spyOn(OwnedRun.prototype, "durable").mockResolvedValue();
+    vi.spyOn(OwnedRun.prototype, "saved").mockResolvedValue();
     expect(await catches(/^repeated write/)).toBe(true);
   });
 

@@ -1,6 +1,6 @@
 import { describeError, KeelsonError } from "../errors.ts";
 import { type ExactJson, isExactObject, parseExact } from "../json/exact.ts";
-import { type AgentEnvelope, type AgentEvent, type AgentEventKind, PAYLOADS } from "./events.ts";
+import { AGENT_SCHEMA_VERSION, type AgentEnvelope, type AgentEvent, type AgentEventKind, PAYLOADS } from "./events.ts";
 import { type Field, position, string, struct, time, wrongField } from "./fields.ts";
 
 const event: Field<AgentEvent> = {
@@ -23,6 +23,12 @@ const envelope: Field<AgentEnvelope> = struct({
 
 export function encodeAgentEnvelope(value: AgentEnvelope): string {
   return envelope.write(value);
+}
+
+/** The same text as `encodeAgentEnvelope` gives, for an envelope of ours, in which only the id needs escaping. */
+export function encodeOwnAgentEnvelope(runId: string, seq: number, recordedAt: string, value: AgentEvent): string {
+  const opening = `{"run_id":${JSON.stringify(runId)},"seq":${seq},"schema_version":${AGENT_SCHEMA_VERSION}`;
+  return `${opening},"recorded_at":"${recordedAt}","event":${event.write(value)}}`;
 }
 
 export function encodeAgentEvent(value: AgentEvent): string {

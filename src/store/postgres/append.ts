@@ -13,7 +13,7 @@ export function arePlainAppends(changes: Change[]): changes is Append[] {
 }
 
 function isPlainAppend(change: Change): change is Append {
-  if (change.type !== "append" || change.release) return false;
+  if (change.type !== "append" || change.release || change.lease) return false;
   return !(change.create?.length || change.send?.length || change.records?.length || change.blobs?.length);
 }
 

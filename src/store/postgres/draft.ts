@@ -1,6 +1,7 @@
 import { assert } from "../../log/errors.ts";
 import type { Acquire, Append, Change, Create, Extras, Lease, Post, Receipt, Refusal } from "../changes.ts";
 import { refuseAcquire, refusePost } from "../conditions.ts";
+import { newRow } from "../new-row.ts";
 import type { RecordWrite, StoredMail } from "../rows.ts";
 import { hasEnded, type NewBlob, type NewMail, type NewRun, type RunRow } from "../rows.ts";
 
@@ -80,19 +81,20 @@ function append(draft: Draft, change: Append): Receipt {
   update(run, { length: from + entries.length, head: entries.at(-1)?.hash ?? run.row.head, updatedAtMs: change.atMs });
   draft.entries.push({ serial, from, entries });
   consume(draft, run, change.consume ?? []);
-  addExtras(draft, change);
+  const created = addExtras(draft, change, change.lease);
+  const born = change.lease && { born: created.map(({ row }) => ({ ...row })) };
   if (summary) {
     const { name, definition, key, route, requestIds, tokens, costUsd, detail } = summary;
     update(run, { name, definition, key, route, requestIds, tokens, costUsd, detail });
   }
-  if (!release) return { ok: true };
+  if (!release) return { ok: true, ...born };
   assert(summary, "a release needs a summary");
   if (hasEnded(summary.status)) consume(draft, run, [...run.pendingMail]);
-  if (run.pendingMail.size > 0 && !release.despiteMail) return { ok: true, released: false };
+  if (run.pendingMail.size > 0 && !release.despiteMail) return { ok: true, released: false, ...born };
   update(run, { owner: null, leaseLapsed: false, status: summary.status, wakeAtMs: release.wakeAtMs });
   run.leaseUntilMs = null;
   run.result = release.result ?? null;
-  return { ok: true, released: true };
+  return { ok: true, released: true, ...born };
 }
 
 function consume(draft: Draft, run: DraftRun, ids: number[]): void {
@@ -103,23 +105,26 @@ function consume(draft: Draft, run: DraftRun, ids: number[]): void {
 }
 
 function create(draft: Draft, change: Create): Receipt {
-  const run = addRun(draft, change.run);
+  const run = addRun(draft, change.run, change.lease);
   if (run === undefined) return refused("exists");
-  if (change.lease) own(draft, run, change.lease);
   addExtras(draft, change);
   return { ok: true, run: { ...run.row } };
 }
 
-function addRun(draft: Draft, { entries, result, ...fields }: NewRun): DraftRun | undefined {
-  if (draft.runs.has(fields.id)) return undefined;
+function addRun(draft: Draft, given: NewRun, lease: Lease | undefined): DraftRun | undefined {
+  if (draft.runs.has(given.id)) return undefined;
   const serial = draft.serials.pop();
   assert(serial !== undefined, "a serial was drawn for each new run");
-  const log = { length: entries.length, head: entries.at(-1)?.hash ?? "", ownedFrom: entries.length };
-  const updatedAtMs = fields.updatedAtMs ?? fields.createdAtMs;
-  const row = { ...fields, ...log, serial, updatedAtMs, epoch: 0, owner: null, leaseLapsed: false };
-  const run: DraftRun = { row, leaseUntilMs: null, state: "new", result, pendingMail: new Set(), keyedMail: new Map() };
-  draft.runs.set(row.id, run);
-  draft.entries.push({ serial, from: 0, entries });
+  const run: DraftRun = {
+    row: newRow(given, serial, lease),
+    leaseUntilMs: lease ? draft.nowMs + lease.leaseMs : null,
+    state: "new",
+    result: given.result,
+    pendingMail: new Set(),
+    keyedMail: new Map(),
+  };
+  draft.runs.set(given.id, run);
+  draft.entries.push({ serial, from: 0, entries: given.entries });
   return run;
 }
 
@@ -174,12 +179,14 @@ function send(draft: Draft, { runId, key, body }: NewMail): void {
   if (run.row.owner === null) update(run, { status: "queued", wakeAtMs: 0 });
 }
 
-function addExtras(draft: Draft, extras: Extras): void {
-  for (const run of extras.create ?? []) addRun(draft, run);
+/** Returns the runs that it created. */
+function addExtras(draft: Draft, extras: Extras, lease?: Lease): DraftRun[] {
+  const created = (extras.create ?? []).flatMap((run) => addRun(draft, run, lease) ?? []);
   for (const mail of extras.send ?? []) send(draft, mail);
   for (const { key, value, runId = null, wake } of extras.records ?? []) {
     const { version, existed } = draft.records.get(key) ?? { version: 0, existed: false };
     draft.records.set(key, { version: value === null ? 0 : version + 1, existed, written: { value, runId, wake } });
   }
   for (const blob of extras.blobs ?? []) draft.blobs.push(blob);
+  return created;
 }

@@ -1,14 +1,25 @@
 import { assert } from "../../log/errors.ts";
 import type { Acquire, Append, Change, Create, Extras, Lease, Post, Receipt, Refusal } from "../changes.ts";
 import { refuseAcquire, refusePost } from "../conditions.ts";
-import type { StoredEntry, StoredMail } from "../rows.ts";
-import { hasEnded, type NewMail, type NewRun, type RecordWrite, type RunRow, type Status } from "../rows.ts";
+import { newRow } from "../new-row.ts";
+import type { NewBlob, NewMail, NewRun, RecordWrite, RunRow, Status, StoredMail, StoredSummary } from "../rows.ts";
+import { hasEnded } from "../rows.ts";
 import type { Database } from "./database.ts";
-import { Packing } from "./packing.ts";
+import { insertEntries } from "./entries.ts";
 import { findRun } from "./queries.ts";
 
-const INSERT_ONE = "INSERT INTO entries VALUES (?, ?, unhex(?), ?)";
-const INSERT_TWO = "INSERT INTO entries VALUES (?1, ?2, unhex(?3), ?4), (?1, ?2 + 1, unhex(?5), ?6)";
+const FENCE = "serial = ? AND epoch = ? AND length = ? AND owner IS NOT NULL";
+const ADVANCE = "UPDATE runs SET length = ?, head = coalesce(?, head), updated_at = ?";
+const SUMMARY = "definition = ?, key = ?, route = ?, request_ids = ?, tokens = ?, cost_usd = ?, detail = ?";
+const RELEASE = "owner = NULL, lease_until = NULL, status = ?, wake_at = ?, result = ?";
+const HAS_MAIL = "EXISTS (SELECT 1 FROM mail WHERE run_id = runs.id AND pending = 1)";
+const SQL = {
+  advance: `${ADVANCE} WHERE ${FENCE}`,
+  look: `SELECT name, ${HAS_MAIL} AS hasMail FROM runs WHERE ${FENCE}`,
+  hasMail: `SELECT ${HAS_MAIL} FROM runs WHERE serial = ?`,
+  summarize: `${ADVANCE}, ${SUMMARY} WHERE serial = ?`,
+  release: `${ADVANCE}, ${SUMMARY}, ${RELEASE} WHERE serial = ?`,
+};
 const STORED: Receipt = { ok: true };
 const refused = (refusal: Refusal): Receipt => ({ ok: false, refusal });
 
@@ -17,7 +28,9 @@ export function apply(database: Database, change: Change, nowMs: number): Receip
   if (change.records?.some((write) => isStale(database, write))) return refused("conflict");
   switch (change.type) {
     case "append":
-      return append(database, change);
+      return change.summary
+        ? appendWithSummary(database, change, change.summary, nowMs)
+        : append(database, change, nowMs);
     case "create":
       return create(database, change, nowMs);
     case "acquire":
@@ -25,7 +38,7 @@ export function apply(database: Database, change: Change, nowMs: number): Receip
     case "post":
       return post(database, change, nowMs);
     case "write":
-      writeExtras(database, change);
+      writeExtras(database, change, nowMs);
       return STORED;
   }
 }
@@ -36,89 +49,84 @@ function isStale(database: Database, { key, ifVersion }: RecordWrite): boolean {
   );
 }
 
-function append(database: Database, change: Append): Receipt {
-  const { runId, serial, from, entries, summary, release } = change;
-  const advanced = database.runUnchecked(
-    `UPDATE runs SET length = ?, head = coalesce(?, head), updated_at = ?
-     WHERE serial = ? AND epoch = ? AND length = ? AND owner IS NOT NULL`,
-    [from + entries.length, entries.at(-1)?.hash ?? null, change.atMs, serial, change.epoch, from],
-  );
-  if (advanced === 0) return refused("fenced");
-  insertEntries(database, runId, serial, from, entries);
-  for (const id of change.consume ?? []) consume(database, "id = ?", id);
-  writeExtras(database, change);
-  if (summary) {
-    database.run(
-      `UPDATE runs SET name = ?, definition = ?, key = ?, route = ?, request_ids = ?, tokens = ?, cost_usd = ?, detail = ?
-       WHERE serial = ?`,
-      summary.name,
-      summary.definition,
-      summary.key,
-      summary.route,
-      JSON.stringify(summary.requestIds),
-      summary.tokens,
-      summary.costUsd,
-      summary.detail,
-      serial,
-    );
-  }
-  if (!release) return STORED;
-  assert(summary, "a release needs a summary");
-  if (database.get("SELECT 1 FROM mail WHERE run_id = ? AND pending = 1", runId)) {
-    if (hasEnded(summary.status)) consume(database, "run_id = ? AND pending = 1", runId);
-    else if (!release.despiteMail) return { ok: true, released: false };
-  }
-  database.run(
-    "UPDATE runs SET owner = NULL, lease_until = NULL, status = ?, wake_at = ?, result = ? WHERE serial = ?",
-    summary.status,
-    release.wakeAtMs,
-    release.result ?? null,
-    serial,
-  );
-  return { ok: true, released: true };
+function append(database: Database, change: Append, nowMs: number): Receipt {
+  const { serial, epoch, from, entries, atMs } = change;
+  assert(!change.release, "a release needs a summary");
+  const parameters = [from + entries.length, entries.at(-1)?.hash ?? null, atMs, serial, epoch, from];
+  if (database.runUnchecked(SQL.advance, parameters) === 0) return refused("fenced");
+  const born = writeContents(database, change, nowMs);
+  return born ? { ok: true, born } : STORED;
 }
 
-function consume(database: Database, test: string, value: string | number): void {
-  database.run(`DELETE FROM mail WHERE ${test} AND key IS NULL`, value);
-  database.run(`UPDATE mail SET pending = 0 WHERE ${test}`, value);
+/** The row is written last, and once: each write of it also rewrites its place in several indexes. */
+function appendWithSummary(database: Database, change: Append, summary: StoredSummary, nowMs: number): Receipt {
+  const { runId, serial, from, entries, release } = change;
+  const before = database.get<{ name: string; hasMail: number }>(SQL.look, serial, change.epoch, from);
+  if (before === undefined) return refused("fenced");
+  const born = writeContents(database, change, nowMs);
+  const receipt: Receipt = born ? { ok: true, born } : { ok: true };
+  if (release) {
+    const mayHaveMail = before.hasMail || change.send?.some((mail) => mail.runId === runId);
+    const hasMail = mayHaveMail && database.value(SQL.hasMail, serial);
+    if (hasMail && hasEnded(summary.status)) consumeAll(database, runId);
+    receipt.released = !hasMail || hasEnded(summary.status) || release.despiteMail === true;
+  }
+  if (summary.name !== before.name) database.run("UPDATE runs SET name = ? WHERE serial = ?", summary.name, serial);
+  const { definition, key, route, requestIds, tokens, costUsd, detail } = summary;
+  const row = [from + entries.length, entries.at(-1)?.hash ?? null, change.atMs];
+  row.push(definition, key, route, JSON.stringify(requestIds), tokens, costUsd, detail);
+  if (release && receipt.released) row.push(summary.status, release.wakeAtMs, release.result ?? null);
+  database.run(receipt.released ? SQL.release : SQL.summarize, ...row, serial);
+  return receipt;
 }
 
-/** Two at a time where it can, since a step has two and each call into SQLite costs as much as a row. */
-function insertEntries(database: Database, runId: string, serial: number, from: number, entries: StoredEntry[]): void {
-  const packing = new Packing(runId);
-  for (let at = 0; at < entries.length; at += 2) {
-    const [first, second, position] = [entries[at] as StoredEntry, entries[at + 1], from + at];
-    const row = [serial, position, first.hash, packing.pack(first.text, position)];
-    if (second) row.push(second.hash, packing.pack(second.text, position + 1));
-    database.runUnchecked(second ? INSERT_TWO : INSERT_ONE, row);
-  }
+/** All that an append stores beside its own row. Returns the runs that were born owned, if it has a lease. */
+function writeContents(database: Database, change: Append, nowMs: number): RunRow[] | undefined {
+  insertEntries(database, change.runId, change.serial, change.from, change.entries);
+  if (change.consume) for (const id of change.consume) consume(database, id);
+  const born = writeExtras(database, change, nowMs, change.lease);
+  return change.lease && (born ?? []);
+}
+
+function consume(database: Database, id: number): void {
+  if (database.run("DELETE FROM mail WHERE id = ? AND key IS NULL", id) > 0) return;
+  database.run("UPDATE mail SET pending = 0 WHERE id = ?", id);
+}
+
+function consumeAll(database: Database, runId: string): void {
+  database.run("DELETE FROM mail WHERE run_id = ? AND pending = 1 AND key IS NULL", runId);
+  database.run("UPDATE mail SET pending = 0 WHERE run_id = ? AND pending = 1", runId);
 }
 
 function create(database: Database, change: Create, nowMs: number): Receipt {
-  if (!insertRun(database, change.run, change.lease, nowMs)) return refused("exists");
-  writeExtras(database, change);
-  return { ok: true, run: findRun(database, nowMs, change.run.id) };
+  const run = insertRun(database, change.run, nowMs, change.lease);
+  if (run === undefined) return refused("exists");
+  writeExtras(database, change, nowMs);
+  return { ok: true, run: change.send ? findRun(database, nowMs, run.id) : run };
 }
 
-function insertRun(database: Database, run: NewRun, lease?: Lease, nowMs = 0): boolean {
-  const inserted = database.run(
-    `INSERT INTO runs (id, kind, vocabulary, parent_id, root_id, queue, queue_key, created_at, updated_at, wake_at,
-       length, head, epoch, owner, lease_until, owned_from, status, name, definition, key, route, tokens, cost_usd,
-       request_ids, labels, detail, result)
-     VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO NOTHING`,
-    ...[run.id, run.kind, run.vocabulary, run.parentId, run.rootId, run.queue, run.queueKey, run.createdAtMs],
-    ...[run.updatedAtMs ?? run.createdAtMs, lease ? null : run.wakeAtMs],
-    ...[run.entries.length, run.entries.at(-1)?.hash ?? ""],
-    ...(lease ? [1, lease.owner, nowMs + lease.leaseMs] : [0, null, null]),
-    ...[run.entries.length, lease ? "running" : run.status, run.name, run.definition, run.key, run.route],
-    ...[run.tokens, run.costUsd, JSON.stringify(run.requestIds), JSON.stringify(run.labels), run.detail],
-    run.result ?? null,
+function insertRun(database: Database, run: NewRun, nowMs: number, lease?: Lease): RunRow | undefined {
+  const row = newRow(run, 0, lease);
+  // biome-ignore format: laid out like the columns
+  const serial = database.insert(
+    `INSERT INTO runs (
+       id, kind, vocabulary, parent_id, root_id, queue, queue_key,
+       created_at, updated_at, wake_at, length, head, owned_from,
+       epoch, owner, lease_until,
+       status, name, definition, key, route, tokens, cost_usd,
+       request_ids, labels, detail, result
+     ) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO NOTHING`,
+    row.id, row.kind, row.vocabulary, row.parentId, row.rootId, row.queue, row.queueKey,
+    row.createdAtMs, row.updatedAtMs, row.wakeAtMs, row.length, row.head, row.ownedFrom,
+    row.epoch, row.owner, lease ? nowMs + lease.leaseMs : null,
+    row.status, row.name, row.definition, row.key, row.route, row.tokens, row.costUsd,
+    JSON.stringify(row.requestIds), JSON.stringify(row.labels), row.detail, run.result ?? null,
   );
-  if (inserted === 0) return false;
-  const serial = Number(database.value("SELECT last_insert_rowid()"));
+  if (serial === undefined) return undefined;
+  row.serial = serial;
   insertEntries(database, run.id, serial, 0, run.entries);
   for (const label of Object.entries(run.labels)) database.run("INSERT INTO labels VALUES (?, ?, ?)", ...label, serial);
-  return true;
+  return row;
 }
 
 function acquire(database: Database, change: Acquire, nowMs: number): Receipt {
@@ -134,7 +142,7 @@ function acquire(database: Database, change: Acquire, nowMs: number): Receipt {
     nowMs + leaseMs,
     run.serial,
   );
-  writeExtras(database, change);
+  writeExtras(database, change, nowMs);
   const taken = { epoch: run.epoch + 1, owner, leaseLapsed: false, ownedFrom: run.length, wakeAtMs: null };
   return {
     ok: true,
@@ -172,7 +180,7 @@ function post(database: Database, change: Post, nowMs: number): Receipt {
     database.run("UPDATE runs SET request_ids = ? WHERE serial = ?", JSON.stringify(open), run.serial);
   }
   send(database, mail);
-  writeExtras(database, change);
+  writeExtras(database, change, nowMs);
   return STORED;
 }
 
@@ -189,24 +197,30 @@ function send(database: Database, { runId, key, body }: NewMail): void {
     database.run("UPDATE runs SET status = 'queued', wake_at = 0 WHERE id = ?", runId);
 }
 
-function writeExtras(database: Database, extras: Extras): void {
-  for (const run of extras.create ?? []) insertRun(database, run);
-  for (const mail of extras.send ?? []) send(database, mail);
-  for (const { key, value, runId = null } of extras.records ?? []) {
-    if (value === null) database.run("DELETE FROM records WHERE key = ?", key);
-    else {
-      database.run(
-        `INSERT INTO records VALUES (?, 1, ?, ?)
-         ON CONFLICT (key) DO UPDATE SET version = version + 1, run_id = excluded.run_id, value = excluded.value`,
-        key,
-        runId,
-        value,
-      );
-    }
+/** Returns the runs that it created. */
+function writeExtras(database: Database, extras: Extras, nowMs: number, lease?: Lease): RunRow[] | undefined {
+  const created = extras.create?.flatMap((run) => insertRun(database, run, nowMs, lease) ?? []);
+  if (extras.send) for (const mail of extras.send) send(database, mail);
+  if (extras.records) for (const record of extras.records) writeRecord(database, record);
+  if (extras.blobs) for (const blob of extras.blobs) writeBlob(database, blob);
+  return created;
+}
+
+function writeRecord(database: Database, { key, value, runId }: RecordWrite): void {
+  if (value === null) database.run("DELETE FROM records WHERE key = ?", key);
+  else {
+    database.run(
+      `INSERT INTO records VALUES (?, 1, ?, ?)
+       ON CONFLICT (key) DO UPDATE SET version = version + 1, run_id = excluded.run_id, value = excluded.value`,
+      key,
+      runId ?? null,
+      value,
+    );
   }
-  for (const { hash, bytes, runId } of extras.blobs ?? []) {
-    // An empty array would bind as NULL.
-    database.run("INSERT OR IGNORE INTO blobs VALUES (?, coalesce(?, x''))", hash, bytes);
-    database.run("INSERT OR IGNORE INTO blob_holders VALUES (?, ?)", runId, hash);
-  }
+}
+
+function writeBlob(database: Database, { hash, bytes, runId }: NewBlob): void {
+  // An empty array would bind as NULL.
+  database.run("INSERT OR IGNORE INTO blobs VALUES (?, coalesce(?, x''))", hash, bytes);
+  database.run("INSERT OR IGNORE INTO blob_holders VALUES (?, ?)", runId, hash);
 }

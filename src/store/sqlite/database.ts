@@ -34,6 +34,12 @@ export class Database {
     return this.runUnchecked(sql, parameters.map(whole));
   }
 
+  /** Returns the new row's id, or undefined if no row was added. */
+  insert(sql: string, ...parameters: Parameter[]): number | undefined {
+    const { changes, lastInsertRowid } = this.prepared(sql).run(...parameters.map(whole));
+    return changes > 0 ? Number(lastInsertRowid) : undefined;
+  }
+
   /** For parameters that cannot hold a NUL: numbers, hashes and JSON. */
   runUnchecked(sql: string, parameters: Parameter[]): number {
     return Number(this.prepared(sql).run(...parameters).changes);

@@ -30,7 +30,8 @@ const MIGRATIONS = [
    ) STRICT, WITHOUT ROWID;
 
    -- Rows lie in order of arrival, so that a commit shared by many runs touches few pages.
-   CREATE TABLE entries (run INTEGER NOT NULL, position INTEGER NOT NULL, hash BLOB NOT NULL, text ANY NOT NULL) STRICT;
+   -- A row holds one entry or more, and its position is that of the first.
+   CREATE TABLE entries (run INTEGER NOT NULL, position INTEGER NOT NULL, hashes BLOB NOT NULL, texts ANY NOT NULL) STRICT;
    CREATE UNIQUE INDEX entries_by_run ON entries (run, position);
 
    CREATE TABLE mail (

@@ -1,13 +1,24 @@
 import { deflateRawSync, inflateRawSync } from "node:zlib";
 import { KeelsonError } from "../../log/errors.ts";
+import type { StoredEntry } from "../rows.ts";
 
-// How an entry's text lies in its row. Part of the store's format: every form below must stay readable.
+// How entries lie in rows. Part of the store's format: every form below must stay readable.
+
+/** Neighbouring entries of one run. `hashes` holds theirs in hex, one after the other. */
+export interface PackedRow {
+  position: number;
+  hashes: string;
+  texts: string | Uint8Array;
+}
 
 const DEFLATE_FROM = 1024;
+/** Larger rows would leave more of each page empty. */
+const ROW_CHARACTERS = 1024;
+const HASH_DIGITS = 64;
 // JSON text never holds a raw control character.
-const [AGENT, FLOW] = ["\u0004", "\u0005"];
+const [AGENT, FLOW, SEPARATOR] = ["\u0004", "\u0005", "\u0006"];
 
-/** Shortens the entries of one run, and gives them back. */
+/** Turns the entries of one run into few short rows, and gives them back. */
 export class Packing {
   private readonly runId: string;
 
@@ -15,18 +26,44 @@ export class Packing {
     this.runId = JSON.stringify(runId);
   }
 
-  /** An envelope begins with what its row already says, so a mark stands for that. A long text is also deflated. */
-  pack(text: string, position: number): string | Uint8Array {
-    const mark = text[5] === "_" ? AGENT : FLOW;
-    const opening = this.opening(mark, position);
-    const short = text.startsWith(opening) ? mark + text.slice(opening.length) : text;
-    return short.length < DEFLATE_FROM ? short : deflateRawSync(short, { level: 1 });
+  /** Short entries share a row, since a row costs more than its bytes. A long one is alone, and deflated. */
+  pack(entries: StoredEntry[], from: number): PackedRow[] {
+    const rows: PackedRow[] = [];
+    let open: (PackedRow & { texts: string }) | undefined;
+    for (let at = 0; at < entries.length; at++) {
+      const { text: whole, hash } = entries[at] as StoredEntry;
+      const position = from + at;
+      const text = this.shorten(whole, position);
+      const isLong = text.length >= DEFLATE_FROM;
+      if (isLong || text.includes(SEPARATOR)) {
+        open = undefined;
+        rows.push({ position, hashes: hash, texts: isLong ? deflateRawSync(text, { level: 1 }) : text });
+      } else if (open && open.texts.length + text.length < ROW_CHARACTERS) {
+        open.hashes += hash;
+        open.texts += SEPARATOR + text;
+      } else {
+        open = { position, hashes: hash, texts: text };
+        rows.push(open);
+      }
+    }
+    return rows;
   }
 
-  unpack(stored: string | Uint8Array, position: number): string {
-    const short = typeof stored === "string" ? stored : this.inflate(stored, position);
-    const [mark] = short;
-    return mark === AGENT || mark === FLOW ? this.opening(mark, position) + short.slice(1) : short;
+  unpack({ position, hashes, texts }: PackedRow): StoredEntry[] {
+    const joined = typeof texts === "string" ? texts : this.inflate(texts, position);
+    return (hashes.length > HASH_DIGITS ? joined.split(SEPARATOR) : [joined]).map((short, at) => {
+      const mark = short[0];
+      const text = mark === AGENT || mark === FLOW ? this.opening(mark, position + at) + short.slice(1) : short;
+      return { text, hash: hashes.slice(at * HASH_DIGITS, (at + 1) * HASH_DIGITS) };
+    });
+  }
+
+  /** An envelope begins with what its row already says, so a mark stands for that. */
+  private shorten(text: string, position: number): string {
+    const mark = text[5] === "_" ? AGENT : FLOW;
+    const opening = this.opening(mark, position);
+    // Several times as fast as startsWith.
+    return text.slice(0, opening.length) === opening ? mark + text.slice(opening.length) : text;
   }
 
   private opening(mark: string, position: number): string {

@@ -6,8 +6,8 @@ import type { RunRow, StoredEntry, StoredMail, StoredRecord } from "../rows.ts";
 import type { DueQuery, RunQuery, Store, Tally } from "../store.ts";
 import { apply } from "./apply.ts";
 import { Database, explain } from "./database.ts";
+import { findEntries } from "./entries.ts";
 import { migrate, readFormat } from "./migrations.ts";
-import { Packing } from "./packing.ts";
 import { findDue, findRun, findRuns } from "./queries.ts";
 
 const POLL_MS = 20;
@@ -96,16 +96,8 @@ class SqliteStore implements Store {
     );
   }
 
-  async entries(runId: string, from: number, limit: number): Promise<StoredEntry[]> {
-    const packing = new Packing(runId);
-    const rows = await this.all<{ text: string | Uint8Array; hash: string }>(
-      `SELECT text, lower(hex(hash)) AS hash FROM entries
-       WHERE run = (SELECT serial FROM runs WHERE id = ?) AND position >= ? ORDER BY position LIMIT ? + 0`,
-      runId,
-      from,
-      limit,
-    );
-    return rows.map(({ text, hash }, index) => ({ text: packing.unpack(text, from + index), hash }));
+  entries(runId: string, from: number, limit: number): Promise<StoredEntry[]> {
+    return this.use((database) => findEntries(database, runId, from, limit));
   }
 
   result(runId: string): Promise<string | undefined> {
