@@ -1,5 +1,4 @@
 import { KeelsonError } from "../log/errors.ts";
-import { never } from "./deferred.ts";
 import type { Effect } from "./effect.ts";
 import { isNotApplied, leavesDoubt, NotApplied } from "./effect-errors.ts";
 import type { Interruption, OwnedRun } from "./owned-run.ts";
@@ -38,7 +37,16 @@ export type Ending<Value> =
  * deadline, dispatch. It stays pending if the run leaves this process.
  */
 export function attempt<Value>(run: OwnedRun, plan: AttemptPlan<Value>): Promise<Ending<Value>> {
-  return run.halted ? never() : new Promise((resolve) => new Attempt(run, plan, resolve).start());
+  return new Promise((resolve) => beginAttempt(run, plan, resolve));
+}
+
+/** The same without a promise. `ended` must not throw, and is never called before this has returned. */
+export function beginAttempt<Value>(
+  run: OwnedRun,
+  plan: AttemptPlan<Value>,
+  ended: (ending: Ending<Value>) => void,
+): void {
+  if (!run.halted) new Attempt(run, plan, ended).start();
 }
 
 class Attempt<Value> {
@@ -66,20 +74,20 @@ class Attempt<Value> {
 
   start(): void {
     const { run } = this;
-    run.calls.add(this.interrupt);
+    run.calls.add(this);
     // A read needs no barrier for its own sake, but one that kills the process must not lose the write before it.
     if (this.plan.effect === "read") run.effectsSaved ??= run.saved();
     const barrier = (this.plan.effect === "read" && run.effectsSaved) || run.saved();
     void barrier.then(() => this.dispatch());
   }
 
-  private readonly interrupt = ({ reason, writes }: Interruption): void => {
+  interrupt({ reason, writes }: Interruption): void {
     const isWrite = this.plan.effect === "write";
     if (isWrite && !writes) return;
     this.abort(reason);
     // A write that is under way may still report what happened, so it is heard until its deadline.
     if (!isWrite || !this.sent || this.run.halted) this.end({ ended: "interrupted", reason, sent: this.sent });
-  };
+  }
 
   private dispatch(): void {
     const { run, plan } = this;
@@ -98,19 +106,23 @@ class Attempt<Value> {
   }
 
   private execute(): void {
-    const { clock } = this.run.services;
     try {
       const result = this.call();
-      if (!isThenable(result)) return this.end({ ended: "returned", value: result });
-      if (!this.ended)
-        this.disarm = clock.setTimer(this.plan.deadlineAtMs - clock.now(), () => this.timeOut(), "deadline");
-      Promise.resolve(result).then(
-        (value) => this.end({ ended: "returned", value }),
-        (error) => this.fail(error),
-      );
+      if (isThenable(result)) this.hear(result);
+      else this.end({ ended: "returned", value: result });
     } catch (error) {
       this.fail(error);
     }
+  }
+
+  private hear(result: PromiseLike<Value>): void {
+    const { clock } = this.run.services;
+    const leftMs = this.plan.deadlineAtMs - clock.now();
+    if (!this.ended) this.disarm = clock.setTimer(leftMs, () => this.timeOut(), "deadline");
+    Promise.resolve(result).then(
+      (value) => this.end({ ended: "returned", value }),
+      (error) => this.fail(error),
+    );
   }
 
   private fail(error: unknown): void {
@@ -120,12 +132,12 @@ class Attempt<Value> {
     else this.end({ ended: "failed", error, certain });
   }
 
-  readonly send = <Result>(go: () => Result | PromiseLike<Result>): Result | PromiseLike<Result> => {
+  get send(): Send {
     const { run } = this;
     const { effect, label, position } = this.plan;
     const { intercept } = run.services;
-    return intercept ? intercept({ runId: run.id, effect, label, position, length: run.length }, go) : go();
-  };
+    return (go) => (intercept ? intercept({ runId: run.id, effect, label, position, length: run.length }, go) : go());
+  }
 
   private call(): Value | PromiseLike<Value> {
     const { plan, run } = this;
@@ -156,7 +168,7 @@ class Attempt<Value> {
     this.ended = true;
     this.disarm?.();
     this.span?.end(ending.ended === "returned" ? ending : { errorType: ending.ended });
-    this.run.calls.delete(this.interrupt);
+    this.run.calls.delete(this);
     if (this.plan.effect !== "read") this.run.effectsSaved = undefined;
     if (!this.run.halted) this.resolve(ending);
   }

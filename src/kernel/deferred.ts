@@ -18,3 +18,11 @@ export function deferred<Value = void>(): Deferred<Value> {
 export function never(): Promise<never> {
   return new Promise(() => {});
 }
+
+/** Code may start work now and await it later, so a rejection in between must not count as unhandled. */
+export function handled<Value>(promise: Promise<Value>): Promise<Value> {
+  promise.catch(ignore);
+  return promise;
+}
+
+function ignore(): void {}

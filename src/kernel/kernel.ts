@@ -173,13 +173,13 @@ export class Kernel implements Services {
   }
 
   /** Stores a new run. With a purpose and a free slot it is born owned, which saves a commit. */
-  async create(run: NewRun, extras: Extras, purpose?: Purpose): Promise<Refusal | undefined> {
+  create(run: NewRun, extras: Extras, purpose?: Purpose): Promise<Refusal | undefined> {
     if (purpose && !this.closing && !this.holdings.has(run.id) && this.slots.tryTake()) {
       const storing = this.committer.submit({ type: "create", run, lease: this.lease, ...extras });
       return this.own(run, storing, { entries: run.entries, ...purpose });
     }
-    const receipt = await this.committer.submit({ type: "create", run, ...extras });
-    return receipt.ok ? undefined : receipt.refusal;
+    const storing = this.committer.submit({ type: "create", run, ...extras });
+    return storing.then((receipt) => (receipt.ok ? undefined : receipt.refusal));
   }
 
   claim(runs: NewRun[], born: Promise<RunRow[]>): Lease | undefined {

@@ -39,8 +39,8 @@ export class OwnedRun<Event = unknown> extends RunView<Event> {
   readonly secrets: Secrets;
   readonly summarizer: Summarizer<Event>;
   readonly lease: HeldLease;
-  /** Calls in flight, each with the means to interrupt it. */
-  readonly calls = new Set<(interruption: Interruption) => void>();
+  /** Calls in flight. */
+  readonly calls = new Set<{ interrupt(interruption: Interruption): void }>();
   /** The process wants the run back: start nothing new, log what finishes, then `rest`. */
   stopping = false;
   /** The driver's turn is over. */
@@ -194,7 +194,7 @@ export class OwnedRun<Event = unknown> extends RunView<Event> {
   }
 
   interruptCalls(interruption: Interruption): void {
-    for (const interrupt of [...this.calls]) interrupt(interruption);
+    for (const call of [...this.calls]) call.interrupt(interruption);
   }
 
   /** When the owner that wrote this position was found dead, if it was. */

@@ -1,4 +1,4 @@
-import { type Abort, attempt, type Ending } from "../kernel/attempt.ts";
+import { type Abort, beginAttempt, type Ending } from "../kernel/attempt.ts";
 import { backoffMs, type Effect, type Fate, type RetryPolicy } from "../kernel/effect.ts";
 import { isNotApplied } from "../kernel/effect-errors.ts";
 import type { Mail } from "../kernel/mail.ts";
@@ -67,9 +67,8 @@ export function callBehaviour<Value, Result>(
     settle,
     interrupt: () => call?.wake?.(),
     activate() {
-      const live = new LiveCall(runtime, operation as Operation<unknown>, plan());
-      call = live;
-      runtime.background(() => live.carryOn());
+      call = new LiveCall(runtime, operation as Operation<unknown>, plan());
+      call.start();
     },
   };
 }
@@ -103,21 +102,9 @@ export class LiveCall<Value> {
     return this.operation.interrupted;
   }
 
-  async carryOn(): Promise<void> {
-    const preparing = this.plan.prepare?.();
-    if (preparing) await preparing;
-    let last: AgentEvent | undefined;
-    while (last === undefined) {
-      // An intent that this process logged must go out even now, or the next owner would be left in doubt.
-      if (this.runtime.run.stopping && !this.mayDispatch) await this.runtime.pause(() => {});
-      last = await (this.mayDispatch || this.state.phase === "unsent" ? this.send() : this.recover());
-    }
-    const event = last;
-    this.runtime.deliver(() => {
-      this.consumeMail();
-      this.plan.logging?.(event);
-      return event;
-    });
+  start(): void {
+    this.runtime.occupy();
+    this.guard(() => this.after(this.plan.prepare?.(), () => this.proceed(undefined)));
   }
 
   note(event: AgentEvent): void {
@@ -212,29 +199,69 @@ export class LiveCall<Value> {
     this.mail = undefined;
   }
 
-  private async send(): Promise<AgentEvent | undefined> {
+  // The loop of attempts. It is not an async function, whose promises would be a tenth of what a step costs.
+
+  private after<Result>(result: Result | Promise<Result>, next: (this: LiveCall<Value>, result: Result) => void): void {
+    if (result instanceof Promise)
+      result.then((late) => next.call(this, late)).catch((error) => this.runtime.block(error));
+    else next.call(this, result);
+  }
+
+  private guard(work: () => void): void {
+    try {
+      work();
+    } catch (error) {
+      void this.runtime.block(error);
+    }
+  }
+
+  /** `last` is the event that ends the call, once there is one. */
+  private proceed(last: AgentEvent | undefined): void {
+    const { runtime, state } = this;
+    if (last) this.finish(last);
+    // An intent that this process logged must go out even now, or the next owner would be left in doubt.
+    else if (runtime.run.stopping && !this.mayDispatch) runtime.idle();
+    else if (!this.mayDispatch && state.phase !== "unsent") this.after(this.recover(), this.proceed);
+    else if ((state.retryAtMs ?? 0) <= runtime.view.services.clock.now()) this.admit();
+    else this.after(this.sleepUntil(Number(state.retryAtMs)), this.admit);
+  }
+
+  private admit(): void {
+    this.after(this.interrupted ? undefined : this.plan.admit?.(this), this.sendUnless);
+  }
+
+  private sendUnless(instead: AgentEvent | undefined): void {
+    const isStopped = this.state.phase === "unsent" && this.runtime.run.stopping;
+    if (instead) this.finish(instead);
+    else if (this.interrupted) this.finish(this.cancelled(false));
+    else if (isStopped) this.runtime.idle();
+    else this.send();
+  }
+
+  private send(): void {
     const { runtime, plan } = this;
-    const { clock } = runtime.view.services;
-    const { retryAtMs = 0 } = this.state;
-    if (retryAtMs > clock.now()) await this.sleepUntil(retryAtMs);
-    const admission = this.interrupted ? undefined : plan.admit?.(this);
-    const instead = admission instanceof Promise ? await admission : admission;
-    if (instead) return instead;
-    if (this.interrupted) return this.cancelled(false);
     if (this.state.phase === "unsent") {
-      if (runtime.run.stopping) return undefined;
       this.note({ kind: "AttemptStarted", payload: { seq: this.seq, attempt: this.state.attempt } });
     }
     this.mayDispatch = false;
     const { attempt: number, sentAt } = this.state;
     // A write's deadline must follow from the log, because a later owner counts from it.
-    const deadlineAtMs = (plan.effect === "write" ? sentAt.atMs : clock.now()) + plan.timeoutMs;
+    const deadlineAtMs = (plan.effect === "write" ? sentAt.atMs : runtime.view.services.clock.now()) + plan.timeoutMs;
     const execute = (abort: Abort): Value | PromiseLike<Value> => plan.execute(abort, number);
     const span = (): SpanPlan<Value> | undefined => plan.span?.(number);
     const { effect, label } = plan;
-    return this.conclude(
-      await attempt(runtime.run, { effect, label, position: sentAt.position, deadlineAtMs, execute, span }),
+    beginAttempt(runtime.run, { effect, label, position: sentAt.position, deadlineAtMs, execute, span }, (ending) =>
+      this.guard(() => this.after(this.conclude(ending), this.proceed)),
     );
+  }
+
+  private finish(event: AgentEvent): void {
+    this.runtime.deliver(() => {
+      this.consumeMail();
+      this.plan.logging?.(event);
+      return event;
+    });
+    this.runtime.idle();
   }
 
   private conclude(ending: Ending<Value>): Promise<AgentEvent | undefined> | AgentEvent | undefined {

@@ -1,3 +1,4 @@
+import { handled } from "../kernel/deferred.ts";
 import { type Definition, isDefinition } from "../kernel/definition.ts";
 import { type Duration, toMs } from "../kernel/duration.ts";
 import type { Effect, Fate } from "../kernel/effect.ts";
@@ -12,7 +13,7 @@ import { check, type Schema, toJsonSchema } from "../tools/schema.ts";
 import { type Call, type CallPolicy, tool as declareTool, type Tool } from "../tools/tool.ts";
 import { outputOf, runChild } from "./child.ts";
 import type { Runtime } from "./runtime.ts";
-import { callTool, unwrap } from "./tool-call.ts";
+import { callForValue } from "./tool-call.ts";
 import { now, patched, random } from "./values.ts";
 import { ask, awaitSignal, sleepUntil } from "./waits.ts";
 
@@ -66,12 +67,10 @@ export interface BaseContext {
 export function createContext(runtime: Runtime): BaseContext {
   const patches = new Map<string, boolean>();
   const after = (duration: Duration): number => runtime.view.services.clock.now() + toMs(duration);
-  const call = <Output>(tool: Tool, input: unknown): Promise<Output> =>
-    callTool(runtime, tool, toWire(input)).then((result) => unwrap(tool, result) as Output);
   return {
     runId: runtime.view.id,
-    call: (tool, input) => durably(() => call(expectTool(tool as Tool), input)),
-    step: (name, run, options) => durably(() => call(stepAsTool(name, run, options), null)),
+    call: (tool, input) => rejecting(() => callForValue(runtime, expectTool(tool as Tool), toWire(input))),
+    step: (name, run, options) => rejecting(() => callForValue(runtime, stepAsTool(name, run, options), null)),
     suspend: (question) => durably(() => suspend(runtime, question)),
     sleep: (span) => durably(() => sleepUntil(runtime, span instanceof Date ? timeOf(span) : after(span))),
     signal: <Value>(name: string, options: { timeout?: Duration } = {}) =>
@@ -96,16 +95,17 @@ export function createContext(runtime: Runtime): BaseContext {
   };
 }
 
-/** Code may start work now and await it later, so a rejection in between must not count as unhandled. */
-function durably<Value>(begin: () => Promise<Value>): Promise<Value> {
-  let promise: Promise<Value>;
+/** A mistake in the arguments comes as a rejection, like any other failure. */
+function rejecting<Value>(begin: () => Promise<Value>): Promise<Value> {
   try {
-    promise = begin();
+    return begin();
   } catch (error) {
-    promise = Promise.reject(error);
+    return handled(Promise.reject(error));
   }
-  promise.catch(ignore);
-  return promise;
+}
+
+function durably<Value>(begin: () => Promise<Value>): Promise<Value> {
+  return handled(rejecting(begin));
 }
 
 function timeOf(date: Date): number {
@@ -116,8 +116,6 @@ function timeOf(date: Date): number {
     hint: "Give a valid date before the year 10000, or a duration.",
   });
 }
-
-function ignore(): void {}
 
 function stepAsTool<Output>(name: string, run: (call: Call) => unknown, options?: StepOptions<Output>): Tool {
   const isPlain = options === undefined && typeof name === "string" && name.trim() !== "" && typeof run === "function";

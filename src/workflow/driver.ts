@@ -64,12 +64,15 @@ async function execute<Prepared>(program: Program<Prepared>, runtime: Runtime): 
   const head = runtime.view.history[0]?.event;
   assert(head && isHeadEvent(head), "a log has no head");
   const prepared = (program.prepare && (await program.prepare(runtime.view))) as Prepared;
-  const parsed = await (async () => ({ input: await parseInput(program, fromWire(head.payload.input)) }))().catch(
-    (error: unknown) => ({ error }),
-  );
-  return runtime.execute(() =>
-    "error" in parsed ? Promise.reject(parsed.error) : program.body(runtime, parsed.input, prepared),
-  );
+  let body: () => unknown;
+  try {
+    const given = fromWire(head.payload.input);
+    const input = program.inputSchema ? await parseInput(program, given) : given;
+    body = () => program.body(runtime, input, prepared);
+  } catch (error) {
+    body = () => Promise.reject(error);
+  }
+  return await runtime.execute(body);
 }
 
 function parseInput<Prepared>({ name, inputSchema }: Program<Prepared>, input: unknown): unknown {

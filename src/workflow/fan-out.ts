@@ -28,7 +28,7 @@ export interface FanOut {
 
 const PAGE = 500;
 // Children that all start together also end together, and then the process is idle and overloaded by turns.
-const STARTS_PER_COMMIT = 20;
+const STARTS_PER_COMMIT = 50;
 
 /**
  * Runs a child for each item, `concurrency` at a time. Every item is logged at once and results only in index order,

@@ -1,3 +1,4 @@
+import { handled } from "../kernel/deferred.ts";
 import type { AgentEvent } from "../log/agent/events.ts";
 import type { AgentEntry } from "./recording.ts";
 
@@ -35,8 +36,8 @@ export class Operation<Value> {
   interrupted = false;
   isOpen = true;
   private readonly host: OperationHost;
-  private fulfil: (value: Value) => void = () => {};
-  private refuse: (error: unknown) => void = () => {};
+  private fulfil!: (value: Value) => void;
+  private throwIn!: (error: unknown) => void;
   private cleanups: (() => void)[] | undefined;
 
   constructor(host: OperationHost, entry: AgentEntry, subject: number | string, isNew: boolean) {
@@ -46,7 +47,7 @@ export class Operation<Value> {
     this.isNew = isNew;
     this.promise = new Promise((fulfil, refuse) => {
       this.fulfil = fulfil;
-      this.refuse = refuse;
+      this.throwIn = refuse;
     });
   }
 
@@ -57,14 +58,19 @@ export class Operation<Value> {
   /** After an interruption code hears of the cancel instead, so that its next call, as in `finally`, runs normally. */
   resolve(value: Value): void {
     this.close();
-    if (this.interrupted) this.host.deferToCancel(this.refuse);
+    if (this.interrupted) this.host.deferToCancel((error) => this.refuse(error));
     else this.fulfil(value);
   }
 
   reject(error: unknown): void {
     this.close();
-    if (this.interrupted) this.host.deferToCancel(this.refuse);
+    if (this.interrupted) this.host.deferToCancel((cancel) => this.refuse(cancel));
     else this.refuse(error);
+  }
+
+  private refuse(error: unknown): void {
+    void handled(this.promise);
+    this.throwIn(error);
   }
 
   private close(): void {

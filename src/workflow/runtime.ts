@@ -1,5 +1,5 @@
 import { AsyncLocalStorage } from "node:async_hooks";
-import { type Deferred, deferred, never } from "../kernel/deferred.ts";
+import { type Deferred, deferred, handled, never } from "../kernel/deferred.ts";
 import type { Mail } from "../kernel/mail.ts";
 import type { OwnedRun } from "../kernel/owned-run.ts";
 import type { Divergence } from "../kernel/preview.ts";
@@ -77,17 +77,7 @@ export class Runtime implements OperationHost {
   execute(body: () => unknown): Promise<Conclusion> {
     this.owned?.onStop(() => this.turns.request());
     this.owned?.onHalt(() => this.stop());
-    const exited = (exit: Exit): void => {
-      this.exit = exit;
-      if (this.withheld === undefined) this.interruptAll(false);
-      this.stir();
-    };
-    insideCall
-      .run(undefined, async () => body())
-      .then(
-        (value) => exited({ value }),
-        (error) => exited({ error }),
-      );
+    insideCall.run(undefined, () => void this.runBody(body));
     this.turns.request();
     return this.concluded.promise;
   }
@@ -120,16 +110,9 @@ export class Runtime implements OperationHost {
    */
   command(build: (position: number) => AgentEvent): AgentEntry | undefined {
     this.refuseInsideCall();
-    if (this.isOver && this.isResting && !this.run.stopping) this.view.services.report(awaitedOutside(this.view.id));
-    if (this.isOver || this.exit || this.withheld) return undefined;
-    const recorded = this.recording.nextCommand;
-    const event = build(recorded?.position ?? this.owned?.length ?? this.view.history.length);
+    const entry = this.match(build);
     this.stir();
-    if (recorded === undefined && this.owned && !this.owned.stopping) return this.owned.append(event);
-    if (recorded === undefined) this.withheld = event;
-    else if (isSameCommand(recorded.event, event)) this.recording.useCommand();
-    else this.diverge(recorded, describeCommand(event));
-    return this.isOver ? undefined : recorded;
+    return entry;
   }
 
   /** A request that has an outcome. `subject` is what its outcomes name, if not its position. */
@@ -139,17 +122,20 @@ export class Runtime implements OperationHost {
     subject?: string,
   ): Promise<Value> {
     this.refuseInsideCall();
-    if (this.cancel && !this.cancel.isDelivered && !this.exit) {
+    try {
+      if (this.cancel && !this.cancel.isDelivered && !this.exit) {
+        return handled(new Promise((_resolve, reject) => this.deferToCancel(reject)));
+      }
+      const entry = this.match(build);
+      if (entry === undefined) return never();
+      const operation = new Operation<Value>(this, entry, subject ?? entry.position, this.isNew(entry));
+      this.open.set(operation.subject, operation as Operation<unknown>);
+      operation.behaviour = behave(operation);
+      if (this.isLive && operation.isOpen) operation.behaviour.activate();
+      return operation.promise;
+    } finally {
       this.stir();
-      return new Promise((_resolve, reject) => this.deferToCancel(reject));
     }
-    const entry = this.command(build);
-    if (entry === undefined) return never();
-    const operation = new Operation<Value>(this, entry, subject ?? entry.position, this.isNew(entry));
-    this.open.set(operation.subject, operation as Operation<unknown>);
-    operation.behaviour = behave(operation);
-    if (this.isLive && operation.isOpen) operation.behaviour.activate();
-    return operation.promise;
   }
 
   isNew(entry: AgentEntry): boolean {
@@ -176,11 +162,21 @@ export class Runtime implements OperationHost {
 
   /** Live work. The run does not park while any is going on, except where it is in `pause`. */
   background(work: () => Promise<void>): void {
-    this.busy++;
+    this.occupy();
     work().then(
       () => this.idle(),
       (error) => this.block(error),
     );
+  }
+
+  /** Begins live work that will end with `idle` or `block`. */
+  occupy(): void {
+    this.busy++;
+  }
+
+  idle(): void {
+    this.busy--;
+    this.turns.request();
   }
 
   /** Waits inside `background` for mail or an alarm, during which the run may park. */
@@ -210,6 +206,28 @@ export class Runtime implements OperationHost {
     this.cancel?.hold(reject);
   }
 
+  private async runBody(body: () => unknown): Promise<void> {
+    try {
+      this.exit = { value: await body() };
+    } catch (error) {
+      this.exit = { error };
+    }
+    if (this.withheld === undefined) this.interruptAll(false);
+    this.stir();
+  }
+
+  private match(build: (position: number) => AgentEvent): AgentEntry | undefined {
+    if (this.isOver && this.isResting && !this.run.stopping) this.view.services.report(awaitedOutside(this.view.id));
+    if (this.isOver || this.exit || this.withheld) return undefined;
+    const recorded = this.recording.nextCommand;
+    const event = build(recorded?.position ?? this.owned?.length ?? this.view.history.length);
+    if (recorded === undefined && this.owned && !this.owned.stopping) return this.owned.append(event);
+    if (recorded === undefined) this.withheld = event;
+    else if (isSameCommand(recorded.event, event)) this.recording.useCommand();
+    else this.diverge(recorded, describeCommand(event));
+    return this.isOver ? undefined : recorded;
+  }
+
   private refuseInsideCall(): void {
     if (insideCall.getStore() !== this) return;
     throw new KeelsonError("context_in_step", {
@@ -218,15 +236,21 @@ export class Runtime implements OperationHost {
     });
   }
 
-  private idle(): void {
-    this.busy--;
-    this.turns.request();
-  }
-
   /** The code has done something. */
   private stir(): void {
     if (this.isResting) this.run.nudge();
-    this.turns.request();
+    if (!this.isAtWork()) this.turns.request();
+  }
+
+  /** A turn would find nothing to do, and the end of the work will ask for one. */
+  private isAtWork(): boolean {
+    return this.busy > 0 && this.isLive && this.cancel === undefined;
+  }
+
+  /** After an outcome, whether a turn is needed even if the code does nothing about it. */
+  private hasMoreToDo(): boolean {
+    if (this.turns.hasNext || this.cancel || this.exit || this.run.stopping) return true;
+    return this.open.size > 0 && this.busy === 0;
   }
 
   /** One move, made with all microtasks drained. It returns whether there may be another. */
@@ -235,7 +259,7 @@ export class Runtime implements OperationHost {
     clearTimeout(this.patience);
     if (this.open.size === 0 && !this.exit && this.cancel?.deliver()) return true;
     if (!this.isLive) return this.replay();
-    if (this.turns.runNext()) return true;
+    if (this.turns.runNext()) return this.hasMoreToDo();
     if (this.busy > 0) return false;
     if (this.exit && this.open.size === 0 && !this.withheld) {
       this.conclude({ type: "exited", exit: this.exit, cancel: this.cancel });

@@ -1,3 +1,4 @@
+import { handled } from "../kernel/deferred.ts";
 import { toMs } from "../kernel/duration.ts";
 import { DEFAULT_TIMEOUT_MS } from "../kernel/effect.ts";
 import { hashInput } from "../kernel/new-run.ts";
@@ -8,6 +9,7 @@ import { fromWire } from "../log/value-codec.ts";
 import type { Tool } from "../tools/tool.ts";
 import { type Approval, approve, needsApproval } from "./approval.ts";
 import { callBehaviour } from "./call.ts";
+import type { Operation } from "./operation.ts";
 import type { Runtime } from "./runtime.ts";
 import { type LoggedFailure, readFailure, thrownBy } from "./tool-output.ts";
 import { ToolPlan } from "./tool-plan.ts";
@@ -34,12 +36,39 @@ export function callTool(
   options: ToolCallOptions = {},
 ): Promise<ToolResult> {
   const reason = needsApproval(runtime, tool, input, options.approvalReason);
-  if (reason === undefined) return dispatch(runtime, tool, input, options);
-  return approve(runtime, tool, input, reason).then(async (approval) => {
-    if (!approval.approved) return { status: "denied", approval };
-    const approved = approval.input === undefined ? input : approval.input;
-    return { ...(await dispatch(runtime, tool, approved, options)), approval };
-  });
+  if (reason === undefined) return dispatch(runtime, tool, input, options.toolCallId, settleWithResult);
+  return callIfApproved(runtime, tool, input, reason, options.toolCallId);
+}
+
+/** The same call for code, which gets the tool's value or what it threw. A rejection does not count as unhandled. */
+export function callForValue<Output>(runtime: Runtime, tool: Tool, input: Json): Promise<Output> {
+  const reason = needsApproval(runtime, tool, input);
+  if (reason === undefined) return dispatch<Output>(runtime, tool, input, undefined, settleWithValue);
+  return handled(callIfApproved(runtime, tool, input, reason).then((result) => unwrap(tool, result) as Output));
+}
+
+async function callIfApproved(
+  runtime: Runtime,
+  tool: Tool,
+  input: Json,
+  reason: string,
+  toolCallId?: string,
+): Promise<ToolResult> {
+  const approval = await approve(runtime, tool, input, reason);
+  if (!approval.approved) return { status: "denied", approval };
+  const approved = approval.input === undefined ? input : approval.input;
+  return { ...(await dispatch(runtime, tool, approved, toolCallId, settleWithResult)), approval };
+}
+
+function settleWithResult(operation: Operation<ToolResult>, output: Json): void {
+  const failure = readFailure(output);
+  operation.resolve(failure ? { status: "failed", failure } : { status: "completed", output });
+}
+
+function settleWithValue<Output>(operation: Operation<Output>, output: Json): void {
+  const failure = readFailure(output);
+  if (failure) operation.reject(thrownBy(failure));
+  else operation.resolve(fromWire(output) as Output);
 }
 
 /** What code gets from a call: the tool's value, or what it threw. */
@@ -53,14 +82,20 @@ export function unwrap(tool: Pick<Tool, "name">, result: ToolResult): unknown {
   });
 }
 
-function dispatch(runtime: Runtime, given: Tool, input: Json, { toolCallId }: ToolCallOptions): Promise<ToolResult> {
+function dispatch<Result>(
+  runtime: Runtime,
+  given: Tool,
+  input: Json,
+  toolCallId: string | undefined,
+  settle: (operation: Operation<Result>, output: Json) => void,
+): Promise<Result> {
   // A call that a model asked for keeps its logged effect and key, whatever a deploy has done to the tool.
   const next = toolCallId === undefined ? undefined : runtime.peek();
   const logged = next?.kind === "ToolCallRequested" ? next.payload : undefined;
   const tool = logged ? { ...given, effect: logged.effect } : given;
   const place = runtime.nextPlace();
   const timeoutMs = tool.timeout === undefined ? DEFAULT_TIMEOUT_MS : toMs(tool.timeout);
-  return runtime.operate<ToolResult>(
+  return runtime.operate<Result>(
     (seq) => ({
       kind: "ToolCallRequested",
       payload: {
@@ -78,11 +113,7 @@ function dispatch(runtime: Runtime, given: Tool, input: Json, { toolCallId }: To
         runtime,
         operation,
         () => new ToolPlan(runtime, tool, operation.entry, place),
-        (event) => {
-          const { output } = (event as EventOf<"ToolCallCompleted">).payload;
-          const failure = readFailure(output);
-          operation.resolve(failure ? { status: "failed", failure } : { status: "completed", output });
-        },
+        (event) => settle(operation, (event as EventOf<"ToolCallCompleted">).payload.output),
       ),
   );
 }

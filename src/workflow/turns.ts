@@ -27,6 +27,10 @@ export class Turns {
     this.request();
   }
 
+  get hasNext(): boolean {
+    return this.next < this.queue.length;
+  }
+
   runNext(): boolean {
     const delivery = this.queue[this.next];
     if (delivery === undefined) return false;

@@ -6,10 +6,16 @@ import { AgentSummarizer } from "./summarizer.ts";
 
 let last = { atMs: 0, text: formatTime(0) };
 let lastRead = last;
+let second = { atMs: 0, text: last.text.slice(0, -1) };
 
-/** Many events share a millisecond, and formatting a time costs as much as the rest of an envelope. */
+/** Many events share a millisecond and more share a second, and formatting a date costs as much as an envelope. */
 function timeOf(atMs: number): string {
-  if (atMs !== last.atMs) last = { atMs, text: formatTime(atMs) };
+  if (atMs === last.atMs) return last.text;
+  const secondAtMs = Math.floor(atMs / 1000) * 1000;
+  if (secondAtMs !== second.atMs) second = { atMs: secondAtMs, text: formatTime(secondAtMs).slice(0, -1) };
+  // A number prints with no trailing zeros, as the format wants: "0.25" gives ".25", and "0" nothing.
+  const fraction = String(Math.floor(atMs - secondAtMs) / 1000).slice(1);
+  last = { atMs, text: `${second.text}${fraction}Z` };
   return last.text;
 }
 

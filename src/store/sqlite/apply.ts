@@ -5,11 +5,10 @@ import { newRow } from "../new-row.ts";
 import type { NewBlob, NewMail, NewRun, RecordWrite, RunRow, Status, StoredMail, StoredSummary } from "../rows.ts";
 import { hasEnded } from "../rows.ts";
 import type { Database } from "./database.ts";
-import { insertEntries } from "./entries.ts";
+import { FENCE, HEAD, insertEntries, insertUnlessFenced } from "./entries.ts";
 import { findRun } from "./queries.ts";
 
-const FENCE = "serial = ? AND epoch = ? AND length = ? AND owner IS NOT NULL";
-const ADVANCE = "UPDATE runs SET length = ?, head = coalesce(?, head), updated_at = ?";
+const ADVANCE = `UPDATE runs SET length = ?, head = coalesce(?, ${HEAD}), updated_at = ?`;
 const SUMMARY = "definition = ?, key = ?, route = ?, request_ids = ?, tokens = ?, cost_usd = ?, detail = ?";
 const RELEASE = "owner = NULL, lease_until = NULL, status = ?, wake_at = ?, result = ?";
 const HAS_MAIL = "EXISTS (SELECT 1 FROM mail WHERE run_id = runs.id AND pending = 1)";
@@ -52,9 +51,12 @@ function isStale(database: Database, { key, ifVersion }: RecordWrite): boolean {
 function append(database: Database, change: Append, nowMs: number): Receipt {
   const { serial, epoch, from, entries, atMs } = change;
   assert(!change.release, "a release needs a summary");
-  const parameters = [from + entries.length, entries.at(-1)?.hash ?? null, atMs, serial, epoch, from];
-  if (database.runUnchecked(SQL.advance, parameters) === 0) return refused("fenced");
-  const born = writeContents(database, change, nowMs);
+  const isStored =
+    entries.length > 0
+      ? insertUnlessFenced(database, change)
+      : database.run(SQL.advance, from, null, atMs, serial, epoch, from) > 0;
+  if (!isStored) return refused("fenced");
+  const born = writeCarried(database, change, nowMs);
   return born ? { ok: true, born } : STORED;
 }
 
@@ -63,7 +65,8 @@ function appendWithSummary(database: Database, change: Append, summary: StoredSu
   const { runId, serial, from, entries, release } = change;
   const before = database.get<{ name: string; hasMail: number }>(SQL.look, serial, change.epoch, from);
   if (before === undefined) return refused("fenced");
-  const born = writeContents(database, change, nowMs);
+  insertEntries(database, change);
+  const born = writeCarried(database, change, nowMs);
   const receipt: Receipt = born ? { ok: true, born } : { ok: true };
   if (release) {
     const mayHaveMail = before.hasMail || change.send?.some((mail) => mail.runId === runId);
@@ -80,9 +83,8 @@ function appendWithSummary(database: Database, change: Append, summary: StoredSu
   return receipt;
 }
 
-/** All that an append stores beside its own row. Returns the runs that were born owned, if it has a lease. */
-function writeContents(database: Database, change: Append, nowMs: number): RunRow[] | undefined {
-  insertEntries(database, change.runId, change.serial, change.from, change.entries);
+/** What an append carries beside its entries and summary. Returns the runs that were born owned, if it has a lease. */
+function writeCarried(database: Database, change: Append, nowMs: number): RunRow[] | undefined {
   if (change.consume) for (const id of change.consume) consume(database, id);
   const born = writeExtras(database, change, nowMs, change.lease);
   return change.lease && (born ?? []);
@@ -124,7 +126,7 @@ function insertRun(database: Database, run: NewRun, nowMs: number, lease?: Lease
   );
   if (serial === undefined) return undefined;
   row.serial = serial;
-  insertEntries(database, run.id, serial, 0, run.entries);
+  insertEntries(database, { runId: run.id, serial, from: 0, entries: run.entries, atMs: row.updatedAtMs });
   for (const label of Object.entries(run.labels)) database.run("INSERT INTO labels VALUES (?, ?, ?)", ...label, serial);
   return row;
 }
@@ -136,10 +138,11 @@ function acquire(database: Database, change: Acquire, nowMs: number): Receipt {
   if (refusal) return refused(refusal);
   const { owner, leaseMs } = change.lease;
   database.run(
-    `UPDATE runs SET epoch = epoch + 1, owner = ?, lease_until = ?, owned_from = length, status = 'running', wake_at = NULL
+    `UPDATE runs SET epoch = epoch + 1, owner = ?, lease_until = ?, owned_from = ?, status = 'running', wake_at = NULL
      WHERE serial = ?`,
     owner,
     nowMs + leaseMs,
+    run.length,
     run.serial,
   );
   writeExtras(database, change, nowMs);

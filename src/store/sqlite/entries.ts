@@ -1,31 +1,53 @@
+import type { Append } from "../changes.ts";
 import type { StoredEntry } from "../rows.ts";
 import type { Database } from "./database.ts";
 import { type PackedRow, Packing } from "./packing.ts";
 
-export function insertEntries(
-  database: Database,
-  runId: string,
-  serial: number,
-  from: number,
-  entries: StoredEntry[],
-): void {
-  for (const { position, hashes, texts } of new Packing(runId).pack(entries, from)) {
-    database.runUnchecked("INSERT INTO entries VALUES (?, ?, unhex(?), ?)", [serial, position, hashes, texts]);
+// A plain step writes its entries and leaves its run's row alone, which saves a third of the commit. So while a run
+// has an owner its row may lag, and these say where the log really stands. Releasing the run brings the row up to date.
+
+function latest(column: string, ofEntries: string): string {
+  const later = `SELECT ${ofEntries} FROM entries WHERE run = serial AND until > length ORDER BY until DESC LIMIT 1`;
+  return `iif(owner IS NULL, ${column}, coalesce((${later}), ${column}))`;
+}
+
+export const LENGTH = latest("length", "until");
+export const HEAD = latest("head", "lower(hex(substr(hashes, -32)))");
+export const UPDATED_AT = latest("updated_at", "at");
+/** Takes a serial, an epoch and a length. */
+export const FENCE = `serial = ? AND epoch = ? AND owner IS NOT NULL AND ${LENGTH} = ?`;
+
+const INSERT = "INSERT INTO entries VALUES (?, ?, ?, unhex(?), ?)";
+// Where the fence does not hold the run is NULL, which the table refuses.
+const INSERT_FENCED = `INSERT OR IGNORE INTO entries VALUES ((SELECT serial FROM runs WHERE ${FENCE}), ?, ?, unhex(?), ?)`;
+
+type Stretch = Pick<Append, "runId" | "serial" | "from" | "entries" | "atMs">;
+
+export function insertEntries(database: Database, { runId, serial, from, entries, atMs }: Stretch): void {
+  for (const { until, hashes, texts } of new Packing(runId).pack(entries, from)) {
+    database.runUnchecked(INSERT, [serial, until, atMs, hashes, texts]);
   }
+}
+
+/** For an append that has entries. False, with nothing stored, when it is fenced. */
+export function insertUnlessFenced(database: Database, { runId, serial, epoch, from, entries, atMs }: Append): boolean {
+  return new Packing(runId).pack(entries, from).every(({ until, hashes, texts }, index) => {
+    if (index > 0) return database.runUnchecked(INSERT, [serial, until, atMs, hashes, texts]) > 0;
+    return database.runUnchecked(INSERT_FENCED, [serial, epoch, from, until, atMs, hashes, texts]) > 0;
+  });
 }
 
 /** The first row may begin before `from`, and the last may go on past the limit. */
 export function findEntries(database: Database, runId: string, from: number, limit: number): StoredEntry[] {
   const rows = database.all<PackedRow>(
-    `SELECT position, lower(hex(hashes)) AS hashes, texts FROM runs CROSS JOIN entries ON run = serial
-     WHERE id = ?1 AND position < ?2 + ?3
-       AND position >= coalesce((SELECT max(position) FROM entries WHERE run = serial AND position <= ?2), 0)
-     ORDER BY position`,
+    `SELECT until, lower(hex(hashes)) AS hashes, texts FROM runs CROSS JOIN entries ON run = serial
+     WHERE id = ?1 AND until > ?2
+       AND until <= coalesce((SELECT min(until) FROM entries WHERE run = serial AND until >= ?2 + ?3), ?2 + ?3)
+     ORDER BY until`,
     runId,
     from,
     limit,
   );
   const packing = new Packing(runId);
-  const skipped = Math.max(from - (rows[0]?.position ?? 0), 0);
-  return rows.flatMap((row) => packing.unpack(row)).slice(skipped, skipped + limit);
+  return rows.flatMap((row) => packing.unpack(row, from)).slice(0, limit);
 }

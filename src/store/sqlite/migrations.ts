@@ -30,9 +30,10 @@ const MIGRATIONS = [
    ) STRICT, WITHOUT ROWID;
 
    -- Rows lie in order of arrival, so that a commit shared by many runs touches few pages.
-   -- A row holds one entry or more, and its position is that of the first.
-   CREATE TABLE entries (run INTEGER NOT NULL, position INTEGER NOT NULL, hashes BLOB NOT NULL, texts ANY NOT NULL) STRICT;
-   CREATE UNIQUE INDEX entries_by_run ON entries (run, position);
+   CREATE TABLE entries (
+     run INTEGER NOT NULL, until INTEGER NOT NULL, at INTEGER NOT NULL, hashes BLOB NOT NULL, texts ANY NOT NULL
+   ) STRICT;
+   CREATE UNIQUE INDEX entries_by_run ON entries (run, until);
 
    CREATE TABLE mail (
      id INTEGER PRIMARY KEY AUTOINCREMENT, run_id TEXT NOT NULL, key TEXT, pending INTEGER NOT NULL, body TEXT NOT NULL

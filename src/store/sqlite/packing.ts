@@ -6,7 +6,8 @@ import type { StoredEntry } from "../rows.ts";
 
 /** Neighbouring entries of one run. `hashes` holds theirs in hex, one after the other. */
 export interface PackedRow {
-  position: number;
+  /** The position after the last of them. */
+  until: number;
   hashes: string;
   texts: string | Uint8Array;
 }
@@ -37,25 +38,30 @@ export class Packing {
       const isLong = text.length >= DEFLATE_FROM;
       if (isLong || text.includes(SEPARATOR)) {
         open = undefined;
-        rows.push({ position, hashes: hash, texts: isLong ? deflateRawSync(text, { level: 1 }) : text });
+        rows.push({ until: position + 1, hashes: hash, texts: isLong ? deflateRawSync(text, { level: 1 }) : text });
       } else if (open && open.texts.length + text.length < ROW_CHARACTERS) {
+        open.until++;
         open.hashes += hash;
         open.texts += SEPARATOR + text;
       } else {
-        open = { position, hashes: hash, texts: text };
+        open = { until: position + 1, hashes: hash, texts: text };
         rows.push(open);
       }
     }
     return rows;
   }
 
-  unpack({ position, hashes, texts }: PackedRow): StoredEntry[] {
-    const joined = typeof texts === "string" ? texts : this.inflate(texts, position);
-    return (hashes.length > HASH_DIGITS ? joined.split(SEPARATOR) : [joined]).map((short, at) => {
+  /** Leaves out the entries before `from`. */
+  unpack({ until, hashes, texts }: PackedRow, from: number): StoredEntry[] {
+    const count = Math.ceil(hashes.length / HASH_DIGITS);
+    const first = until - count;
+    const joined = typeof texts === "string" ? texts : this.inflate(texts, first);
+    const entries = (count > 1 ? joined.split(SEPARATOR) : [joined]).map((short, at) => {
       const mark = short[0];
-      const text = mark === AGENT || mark === FLOW ? this.opening(mark, position + at) + short.slice(1) : short;
+      const text = mark === AGENT || mark === FLOW ? this.opening(mark, first + at) + short.slice(1) : short;
       return { text, hash: hashes.slice(at * HASH_DIGITS, (at + 1) * HASH_DIGITS) };
     });
+    return from > first ? entries.slice(from - first) : entries;
   }
 
   /** An envelope begins with what its row already says, so a mark stands for that. */
