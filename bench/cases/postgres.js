@@ -1,11 +1,13 @@
 // Write-class steps on a throwaway PostgreSQL with sync on, and DBOS on the same server.
 import { chmodSync, existsSync } from "node:fs";
 import { findPostgres } from "../../test/support/postgres-server.js";
-import { FULL } from "../peers/measures.js";
+import { FULL, median } from "../peers/measures.js";
 import { rowsFor } from "../peers/rows.js";
 import { ENGINES, Session } from "../peers/session.js";
 
 const DBOS = `${import.meta.dirname}/../peers/node_modules/@dbos-inc/dbos-sdk`;
+/** The two engines take turns, so that a slow minute of the machine falls on both. */
+const PAIRS = 5;
 
 export default async function postgres({ dir }) {
   if (!findPostgres()) {
@@ -22,13 +24,16 @@ export default async function postgres({ dir }) {
   try {
     for (const { title, measure, timesDbos } of [sequential, concurrent]) {
       const name = `PostgreSQL: ${title.replace(" (steps/s)", "").toLowerCase()}`;
-      const ours = await measure(session, ENGINES["keelson-postgres"], FULL);
-      figures.push({ name, value: ours, unit: "steps/s" });
+      const pairs = [];
+      while (pairs.length < PAIRS) {
+        const ours = await measure(session, ENGINES["keelson-postgres"], FULL);
+        pairs.push({ ours, theirs: hasDbos && (await measure(session, ENGINES.dbos, FULL)) });
+      }
+      figures.push({ name, value: median(pairs.map(({ ours }) => ours)), unit: "steps/s" });
       if (!hasDbos) continue;
-      const theirs = await measure(session, ENGINES.dbos, FULL);
-      const value = ours / theirs;
+      const value = median(pairs.map(({ ours, theirs }) => ours / theirs));
       figures.push(
-        { name: `${name}, DBOS`, value: theirs, unit: "steps/s" },
+        { name: `${name}, DBOS`, value: median(pairs.map(({ theirs }) => theirs)), unit: "steps/s" },
         { name: `${name}, against DBOS`, value, unit: "x", target: `>= ${timesDbos}`, met: value >= timesDbos },
       );
     }

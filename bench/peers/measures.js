@@ -7,7 +7,7 @@ export const FULL = { rounds: 3, steps: 1000, runs: 200, recorded: 5000, turns: 
 export const QUICK = { rounds: 1, steps: 100, runs: 20, recorded: 100, turns: 20, longRun: 2000 };
 export const TURN_BYTES = 2048;
 
-function median(values) {
+export function median(values) {
   return values.toSorted((a, b) => a - b)[values.length >> 1];
 }
 

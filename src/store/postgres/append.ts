@@ -1,7 +1,7 @@
 import type { Append, Change, Receipt } from "../changes.ts";
 import { entryColumns, summaryColumns } from "./columns.ts";
 import type { Database } from "./database.ts";
-import { toStoredJson, toStoredList } from "./text.ts";
+import { toStored, toStoredJson, toStoredList } from "./text.ts";
 
 /** A larger batch goes in parts, on several connections, so that it gets more than one of the server's cores. */
 const APPENDS_PER_PART = 100;
@@ -9,7 +9,8 @@ const MOST_PARTS = 4;
 
 /** Appends that carry nothing along, and no two of them to one run. */
 export function arePlainAppends(changes: Change[]): changes is Append[] {
-  return changes.every(isPlainAppend) && new Set(changes.map(({ serial }) => serial)).size === changes.length;
+  if (!changes.every(isPlainAppend)) return false;
+  return changes.length === 1 || new Set(changes.map(({ serial }) => serial)).size === changes.length;
 }
 
 function isPlainAppend(change: Change): change is Append {
@@ -17,19 +18,21 @@ function isPlainAppend(change: Change): change is Append {
   return !(change.create?.length || change.send?.length || change.records?.length || change.blobs?.length);
 }
 
-/** One step of a run that is alone in its batch, by the number of entries. It costs half of what the function does. */
+const SYNCED = `(current_setting('synchronous_commit') <> 'off' OR set_config('synchronous_commit', 'on', true) = 'on')`;
+
+/**
+ * One step of a run that is alone in its batch, by the number of entries. It costs half of what the function does,
+ * partly because it returns no rows: the count of those that it inserts tells whether it was fenced.
+ */
 const LONE_STEP = new Map(
   [1, 2, 3, 4].map((count) => {
     const rows = Array.from({ length: count }, (_, at) => `(${at}, $${5 + 2 * at}::text, $${6 + 2 * at}::text)`);
     const sql = `WITH advanced AS (
         UPDATE keelson.runs SET length = $3 + ${count}, head = $${3 + 2 * count}, updated_at = $4
-        WHERE serial = $1 AND epoch = $2 AND length = $3 AND coalesce(owner, '') <> '' RETURNING serial
-      ), logged AS (
-        INSERT INTO keelson.entries SELECT serial, $3 + place, decode(hash, 'hex'), text
-        FROM advanced, (VALUES ${rows}) AS e (place, hash, text)
+        WHERE serial = $1 AND epoch = $2 AND length = $3 AND coalesce(owner, '') <> '' AND ${SYNCED} RETURNING serial
       )
-      SELECT CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END
-      FROM advanced`;
+      INSERT INTO keelson.entries SELECT serial, $3 + place, decode(hash, 'hex'), text
+      FROM advanced, (VALUES ${rows}) AS e (place, hash, text)`;
     return [count, sql];
   }),
 );
@@ -41,9 +44,9 @@ export async function appendAll(database: Database, changes: Append[]): Promise<
   const lone = changes.length === 1 ? changes[0] : undefined;
   const sql = lone && !hasNote(lone) && LONE_STEP.get(lone.entries.length);
   if (lone && sql) {
-    const entries = lone.entries.flatMap(({ hash, text }) => [hash, text]);
-    const rows = await database.prepared(sql, lone.serial, lone.epoch, lone.from, lone.atMs, ...entries);
-    return [receipt(rows.length > 0)];
+    const values = [`${lone.serial}`, `${lone.epoch}`, `${lone.from}`, `${lone.atMs}`];
+    for (const { hash, text } of lone.entries) values.push(hash, toStored(text));
+    return [receipt((await database.count(sql, values)) > 0)];
   }
   // Every transaction locks runs in the order of their serials, so that no two wait for each other.
   const sorted = changes.toSorted((a, b) => a.serial - b.serial);

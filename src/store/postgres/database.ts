@@ -22,7 +22,8 @@ export const NOW_MS = "(extract(epoch FROM clock_timestamp()) * 1000)::bigint";
 
 const ATTEMPTS = 10;
 /** A connection that has gone silent fails after this long. */
-const TIME_LIMIT = { query_timeout: 60_000 };
+const TIME_LIMIT_MS = 60_000;
+const TIME_LIMIT = { query_timeout: TIME_LIMIT_MS };
 /** How long a frozen or vanished client can hold its locks. Well under a lease, as it may hold up others' renewals. */
 const STALL_MS = 3000;
 
@@ -75,6 +76,17 @@ export class Database implements Session {
 
   prepared<Row>(sql: string, ...parameters: unknown[]): Promise<Row[]> {
     return this.attempt(() => this.direct.prepared(sql, ...parameters));
+  }
+
+  /** A prepared statement whose parameters are in stored form already. It gives how many rows it changed. */
+  count(sql: string, values: string[]): Promise<number> {
+    const { name, text } = this.statement(sql);
+    const config = { name, text, values, query_timeout: TIME_LIMIT_MS };
+    const send = (resolve: (count: number) => void, reject: (error: unknown) => void): void =>
+      this.pool.query(config, (error, result) =>
+        error ? reject(explain(error, this.label)) : resolve(result.rowCount ?? 0),
+      );
+    return this.attempt(() => new Promise(send));
   }
 
   /** Fails with the driver's own error, which pg-boss reads. */
@@ -135,9 +147,9 @@ export class Database implements Session {
   private session(connection: Pool | PoolClient): Transaction {
     const send = (config: QueryConfig): Promise<QueryResult> =>
       connection.query(config).catch((error) => Promise.reject(explain(error, this.label)));
-    const read = async <Row>(statement: QueryConfig, parameters: unknown[]): Promise<Row[]> => {
+    const read = async <Row>({ name, text }: QueryConfig, parameters: unknown[]): Promise<Row[]> => {
       const values = parameters.map(toParameter);
-      return (await send({ ...statement, values, types: TYPES, ...TIME_LIMIT })).rows;
+      return (await send({ name, text, values, types: TYPES, ...TIME_LIMIT })).rows;
     };
     return {
       rows: (sql, ...parameters) => read({ text: this.qualify(sql) }, parameters),

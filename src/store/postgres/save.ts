@@ -37,7 +37,7 @@ async function saveRuns(session: Session, draft: Draft): Promise<void> {
      INSERT INTO keelson.entries SELECT run, position, decode(hash, 'hex'), coalesce(text, '')
      FROM unnest($5::bigint[], $6::integer[], string_to_array($7, chr(1)), string_to_array($8, chr(1)))
        AS e (run, position, hash, text)`,
-    toStoredJson(added.map((run) => ({ ...fixedColumns(run), ...changingColumns(run) }))),
+    toStoredJson(added.map((run) => Object.assign(changingColumns(run), fixedColumns(run)))),
     toStoredJson(changed.map(changingColumns)),
     changed.filter(({ result }) => result !== undefined).map(({ row }) => row.serial),
     JSON.stringify(labels),
@@ -46,20 +46,16 @@ async function saveRuns(session: Session, draft: Draft): Promise<void> {
 }
 
 function fixedColumns({ row }: DraftRun): object {
-  const { id, kind, vocabulary, queue } = row;
-  const family = { parent_id: row.parentId, root_id: row.rootId };
+  const { id, kind, vocabulary, queue, parentId: parent_id, rootId: root_id, queueKey: queue_key } = row;
   const labels = JSON.stringify(row.labels);
-  return { id, kind, vocabulary, ...family, queue, queue_key: row.queueKey, labels, created_at: row.createdAtMs };
+  return { id, kind, vocabulary, parent_id, root_id, queue, queue_key, labels, created_at: row.createdAtMs };
 }
 
-function changingColumns({ row, before, leaseUntilMs, result }: DraftRun): object {
+function changingColumns({ row, before, leaseUntilMs: lease_until, result }: DraftRun): object {
   const { serial, length, head, epoch, owner, status } = row;
-  return {
-    ...summaryColumns(row),
-    ...{ serial, length, head, epoch, owner, status, result },
-    ...{ updated_at: row.updatedAtMs, wake_at: row.wakeAtMs, lease_until: leaseUntilMs, owned_from: row.ownedFrom },
-    detail: row.detail === before?.detail ? null : row.detail,
-  };
+  const { updatedAtMs: updated_at, wakeAtMs: wake_at, ownedFrom: owned_from } = row;
+  const standing = { serial, length, head, epoch, owner, status, result, updated_at, wake_at, lease_until, owned_from };
+  return Object.assign(standing, summaryColumns(row), { detail: row.detail === before?.detail ? null : row.detail });
 }
 
 async function saveMail(session: Session, { sent, consumed }: Draft): Promise<void> {

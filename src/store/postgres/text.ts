@@ -7,7 +7,11 @@ const RESERVED = /[\u0000-\u0002]/g;
 const ESCAPED = new RegExp(`${ESCAPE}(.)`, "g");
 
 export function toStored(text: string): string {
-  return text.replace(RESERVED, (character) => ESCAPE + character.charCodeAt(0)).toWellFormed();
+  return text.replace(RESERVED, escaped).toWellFormed();
+}
+
+function escaped(character: string): string {
+  return ESCAPE + character.charCodeAt(0);
 }
 
 export function fromStored(stored: string): string {
