@@ -1,6 +1,7 @@
 import { assert } from "../log/errors.ts";
 import type { Change, Receipt } from "../store/changes.ts";
 import type { Store } from "../store/store.ts";
+import { type Deferred, deferred } from "./deferred.ts";
 
 /** Something with a change to make. The change is asked for at the last moment, so that it holds all it can. */
 export interface Source {
@@ -15,7 +16,8 @@ export class Committer {
   private readonly store: Store;
   private readonly onStored: (change: Change, receipt: Receipt) => void;
   private waiting: Source[] = [];
-  private flushing: Promise<void> | undefined;
+  private isFlushing = false;
+  private drained: Deferred | undefined;
 
   constructor(store: Store, onStored: (change: Change, receipt: Receipt) => void) {
     this.store = store;
@@ -24,7 +26,8 @@ export class Committer {
 
   enlist(source: Source): void {
     this.waiting.push(source);
-    this.flushing ??= this.flush();
+    if (!this.isFlushing) setImmediate(this.flush);
+    this.isFlushing = true;
   }
 
   submit(change: Change): Promise<Receipt> {
@@ -37,20 +40,27 @@ export class Committer {
   }
 
   async idle(): Promise<void> {
-    await this.flushing;
+    if (!this.isFlushing) return;
+    this.drained ??= deferred();
+    await this.drained.promise;
   }
 
-  private async flush(): Promise<void> {
-    while (this.waiting.length > 0) {
-      await new Promise(setImmediate);
-      const sources = this.waiting;
-      this.waiting = [];
-      await this.commit(sources);
+  private readonly flush = (): void => {
+    const sources = this.waiting;
+    this.waiting = [];
+    void this.commit(sources, this.flushed);
+  };
+
+  private readonly flushed = (): void => {
+    this.isFlushing = this.waiting.length > 0;
+    if (this.isFlushing) setImmediate(this.flush);
+    else {
+      this.drained?.resolve();
+      this.drained = undefined;
     }
-    this.flushing = undefined;
-  }
+  };
 
-  private async commit(enlisted: Source[]): Promise<void> {
+  private async commit(enlisted: Source[], done?: () => void): Promise<void> {
     const sources: Source[] = [];
     const changes: Change[] = [];
     for (const source of enlisted) {
@@ -61,13 +71,17 @@ export class Committer {
         source.failed(error);
       }
     }
-    let receipts: Receipt[];
+    let receipts: Receipt[] | undefined;
     try {
       receipts = await this.store.commit(changes);
     } catch (error) {
       for (const source of sources) source.failed(error);
-      return;
     }
+    if (receipts) this.report(sources, changes, receipts);
+    done?.();
+  }
+
+  private report(sources: Source[], changes: Change[], receipts: Receipt[]): void {
     sources.forEach((source, index) => {
       const change = changes[index];
       const receipt = receipts[index];

@@ -38,7 +38,7 @@ export function rewriting(store: Store, rewriter: Rewriter): Store {
   const readRecord = (record: StoredRecord): StoredRecord =>
     rest ? { ...record, value: rest.readRecord(record.value) } : record;
 
-  const commit = async (changes: Change[]): Promise<Receipt[]> => {
+  const commitRewritten = async (changes: Change[]): Promise<Receipt[]> => {
     const receipts = await store.commit(
       changes.map((change) => (isIgnored(change, rewriter) ? change : rewriteChange(change, rewriter))),
     );
@@ -51,7 +51,11 @@ export function rewriting(store: Store, rewriter: Rewriter): Store {
 
   return {
     ...delegate(store),
-    commit,
+    // Only the receipt of a post, which may hold mail, can need reading back when summaries are skipped.
+    commit: (changes) =>
+      changes.every((change) => change.type !== "post" && isIgnored(change, rewriter))
+        ? store.commit(changes)
+        : commitRewritten(changes),
     run: (runId) => store.run(runId).then(async (run) => run && (await readRuns([run]))[0]),
     runs: (query) => store.runs(query).then(readRuns),
     due: (query) => store.due(query).then(readRuns),

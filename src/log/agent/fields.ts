@@ -90,7 +90,11 @@ export const stringMap = scalar<Record<string, string>>("an object of strings", 
 );
 
 export function oneOf<const T extends string>(...names: T[]): Field<T> {
-  return scalar<T>(`one of ${names.join(", ")}`, JSON.stringify, (value) => names.find((name) => name === value));
+  return scalar<T>(
+    `one of ${names.join(", ")}`,
+    (name) => `"${name}"`,
+    (value) => names.find((name) => name === value),
+  );
 }
 
 export function listOf<T>(item: Field<T>): Field<T[]> {

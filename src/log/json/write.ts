@@ -29,6 +29,7 @@ export function writeJson(value: unknown, style: JsonStyle): string {
 
 /** `JSON.stringify` that keeps what `parseExact` kept, and writes a bigint as its digits. */
 export function stringifyExact(value: unknown): string {
+  if (value === null || Number.isSafeInteger(value)) return `${value}`;
   return isPlain(value) ? JSON.stringify(value) : writeJson(value, AS_READ);
 }
 

@@ -24,7 +24,7 @@ export class Packing {
   private readonly runId: string;
 
   constructor(runId: string) {
-    this.runId = JSON.stringify(runId);
+    this.runId = runId;
   }
 
   /** Short entries share a row, since a row costs more than its bytes. A long one is alone, and deflated. */
@@ -74,8 +74,8 @@ export class Packing {
 
   private opening(mark: string, position: number): string {
     return mark === AGENT
-      ? `{"run_id":${this.runId},"seq":${position},"schema_version":1,"recorded_at":"`
-      : `{"runId":${this.runId},"seq":${position + 1},"atMs":`;
+      ? `{"run_id":"${this.runId}","seq":${position},"schema_version":1,"recorded_at":"`
+      : `{"runId":"${this.runId}","seq":${position + 1},"atMs":`;
   }
 
   private inflate(bytes: Uint8Array, position: number): string {
@@ -83,7 +83,7 @@ export class Packing {
       return inflateRawSync(bytes).toString();
     } catch {
       throw new KeelsonError("store_corrupt", {
-        message: `The log of run ${this.runId} is damaged at position ${position}.`,
+        message: `The log of run ${JSON.stringify(this.runId)} is damaged at position ${position}.`,
         hint: "Restore the store from a backup.",
       });
     }
