@@ -7,7 +7,7 @@ import { type PackedRow, Packing } from "./packing.ts";
 // has an owner its row may lag, and these say where the log really stands. Releasing the run brings the row up to date.
 
 function latest(column: string, ofEntries: string): string {
-  const later = `SELECT ${ofEntries} FROM entries WHERE run = serial AND until > length ORDER BY until DESC LIMIT 1`;
+  const later = `SELECT ${ofEntries} FROM entries WHERE run = serial AND until > length ORDER BY until DESC, rowid DESC LIMIT 1`;
   return `iif(owner IS NULL, ${column}, coalesce((${later}), ${column}))`;
 }
 
@@ -43,11 +43,10 @@ export function findEntries(database: Database, runId: string, from: number, lim
     `SELECT until, lower(hex(hashes)) AS hashes, texts FROM runs CROSS JOIN entries ON run = serial
      WHERE id = ?1 AND until > ?2
        AND until <= coalesce((SELECT min(until) FROM entries WHERE run = serial AND until >= ?2 + ?3), ?2 + ?3)
-     ORDER BY until`,
+     ORDER BY until, entries.rowid`,
     runId,
     from,
     limit,
   );
-  const packing = new Packing(runId);
-  return rows.flatMap((row) => packing.unpack(row, from)).slice(0, limit);
+  return new Packing(runId).unpack(rows, from).slice(0, limit);
 }

@@ -33,7 +33,7 @@ const MIGRATIONS = [
    CREATE TABLE entries (
      run INTEGER NOT NULL, until INTEGER NOT NULL, at INTEGER NOT NULL, hashes BLOB NOT NULL, texts ANY NOT NULL
    ) STRICT;
-   CREATE UNIQUE INDEX entries_by_run ON entries (run, until);
+   CREATE INDEX entries_by_run ON entries (run, until);
 
    CREATE TABLE mail (
      id INTEGER PRIMARY KEY AUTOINCREMENT, run_id TEXT NOT NULL, key TEXT, pending INTEGER NOT NULL, body TEXT NOT NULL

@@ -4,7 +4,7 @@ import type { StoredEntry } from "../rows.ts";
 
 // How entries lie in rows. Part of the store's format: every form below must stay readable.
 
-/** Neighbouring entries of one run. `hashes` holds theirs in hex, one after the other. */
+/** Neighbouring entries of one run, with their hashes in hex. A row with no hash is a piece of the row after it. */
 export interface PackedRow {
   /** The position after the last of them. */
   until: number;
@@ -13,8 +13,9 @@ export interface PackedRow {
 }
 
 const DEFLATE_FROM = 1024;
-/** Larger rows would leave more of each page empty. */
-const ROW_CHARACTERS = 1024;
+/** A row that does not fit leaves the rest of its page empty, so none is larger, unless it is larger than a page. */
+const ROW_SIZE = 1024;
+const PAGE_SIZE = 4096;
 const HASH_DIGITS = 64;
 // JSON text never holds a raw control character.
 const [AGENT, FLOW, SEPARATOR] = ["\u0004", "\u0005", "\u0006"];
@@ -38,8 +39,10 @@ export class Packing {
       const isLong = text.length >= DEFLATE_FROM;
       if (isLong || text.includes(SEPARATOR)) {
         open = undefined;
-        rows.push({ until: position + 1, hashes: hash, texts: isLong ? deflateRawSync(text, { level: 1 }) : text });
-      } else if (open && open.texts.length + text.length < ROW_CHARACTERS) {
+        const pieces = isLong ? cut(deflateRawSync(text, { level: 1 })) : [text];
+        for (const texts of pieces)
+          rows.push({ until: position + 1, hashes: texts === pieces.at(-1) ? hash : "", texts });
+      } else if (open && open.texts.length + text.length < ROW_SIZE) {
         open.until++;
         open.hashes += hash;
         open.texts += SEPARATOR + text;
@@ -52,7 +55,17 @@ export class Packing {
   }
 
   /** Leaves out the entries before `from`. */
-  unpack({ until, hashes, texts }: PackedRow, from: number): StoredEntry[] {
+  unpack(rows: PackedRow[], from: number): StoredEntry[] {
+    const pieces: Uint8Array[] = [];
+    return rows.flatMap((row) => {
+      const { hashes, texts } = row;
+      if (typeof texts === "string") return this.unpackRow(row, from);
+      pieces.push(texts);
+      return hashes === "" ? [] : this.unpackRow({ ...row, texts: Buffer.concat(pieces.splice(0)) }, from);
+    });
+  }
+
+  private unpackRow({ until, hashes, texts }: PackedRow, from: number): StoredEntry[] {
     const count = Math.ceil(hashes.length / HASH_DIGITS);
     const first = until - count;
     const joined = typeof texts === "string" ? texts : this.inflate(texts, first);
@@ -88,4 +101,10 @@ export class Packing {
       });
     }
   }
+}
+
+function cut(bytes: Uint8Array): Uint8Array[] {
+  const count = bytes.length > PAGE_SIZE ? 1 : Math.ceil(bytes.length / ROW_SIZE);
+  const size = Math.ceil(bytes.length / count);
+  return Array.from({ length: count }, (_, at) => bytes.subarray(at * size, (at + 1) * size));
 }

@@ -21,8 +21,6 @@ export async function openSqliteStore(path: string, nowMs: () => number): Promis
     try {
       database = new Database(path);
       readFormat(database);
-      // Entries of a few kilobytes would leave a third of each smaller page empty.
-      database.exec("PRAGMA page_size = 8192");
       // macOS needs fullfsync for a sync to reach the disk; elsewhere it does nothing.
       database.exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON");
       migrate(database);
