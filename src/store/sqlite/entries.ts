@@ -41,7 +41,7 @@ export function insertUnlessFenced(database: Database, { runId, serial, epoch, f
 export function findEntries(database: Database, runId: string, from: number, limit: number): StoredEntry[] {
   const rows = database.all<PackedRow>(
     `SELECT until, lower(hex(hashes)) AS hashes, texts FROM runs CROSS JOIN entries ON run = serial
-     WHERE id = ?1 AND until > ?2
+     WHERE id = +?1 AND until > +?2
        AND until <= coalesce((SELECT min(until) FROM entries WHERE run = serial AND until >= ?2 + ?3), ?2 + ?3)
      ORDER BY until, entries.rowid`,
     runId,

@@ -13,7 +13,8 @@ const SELECT_RUN = `SELECT json_object(
   'definition', definition, 'key', key, 'route', route, 'requestIds', json(request_ids), 'tokens', tokens,
   'detail', detail) AS json, cost_usd AS costUsd FROM runs`;
 
-// Here and in store.ts, "? + 0" keeps SQLite from planning a statement again for each value of a limit.
+// SQLite plans a statement again for each value of a bare parameter in a limit, or in the conditions of an ordered
+// query. In this folder "? + 0" and "+?" keep it from that.
 const IN_LIST = "IN (SELECT value FROM json_each(?))";
 
 function select(database: Database, nowMs: number, clauses: string, parameters: Parameter[]): RunRow[] {
@@ -31,7 +32,7 @@ class Conditions {
   private readonly tests = ["1"];
 
   add(test: string, ...parameters: Parameter[]): void {
-    this.tests.push(test);
+    this.tests.push(test.replaceAll("?", "+?"));
     this.parameters.push(...parameters);
   }
 

@@ -103,12 +103,12 @@ class SqliteStore implements Store {
   }
 
   mail(runId: string): Promise<StoredMail[]> {
-    return this.all("SELECT id, key, body FROM mail WHERE run_id = ? AND pending = 1 ORDER BY id", runId);
+    return this.all("SELECT id, key, body FROM mail WHERE run_id = +? AND pending = 1 ORDER BY id", runId);
   }
 
   decisions(runId: string): Promise<StoredMail[]> {
     return this.all(
-      "SELECT id, key, body FROM mail WHERE run_id = ? AND key IS NOT NULL AND pending = 0 ORDER BY id",
+      "SELECT id, key, body FROM mail WHERE run_id = +? AND key IS NOT NULL AND pending = 0 ORDER BY id",
       runId,
     );
   }
