@@ -41,14 +41,14 @@ async function inProcess(dir, items, rounds) {
 }
 
 export default async function graphMap({ dir }) {
-  const small = await inProcess(dir, 1000, 4);
+  const small = await inProcess(dir, 1000, 10);
   const large = await inProcess(dir, 10_000, 1);
   const [first, ...later] = small.times;
   const atMost = (name, value, unit, most) => ({ name, value, unit, target: `<= ${most}`, met: value <= most });
   const twiceIdealMs = 2 * (1000 / CONCURRENCY) * WAIT_MS;
   return [
     atMost("Map of 1,000 children of 50 ms, 100 at a time, first in a process", first, "ms", twiceIdealMs),
-    atMost("The same map again (median of 3)", later.sort((a, b) => a - b)[1], "ms", twiceIdealMs),
+    atMost("The same map again (median of 9)", later.sort((a, b) => a - b)[4], "ms", twiceIdealMs),
     atMost("Map of 10,000 against 1,000: time", large.times[0] / first, "x", 12),
     atMost("Map of 10,000 against 1,000: added peak memory", large.megabytes / small.megabytes, "x", 12),
     { name: "Map of 10,000: added peak memory", value: large.megabytes, unit: "MB" },

@@ -3,7 +3,9 @@ import { join } from "node:path";
 import { open, workflow } from "keelson";
 import { Database } from "../../dist/store/sqlite/database.js";
 
-const ROUNDS = 7;
+/** V8 needs several rounds to compile the engine, where SQLite alone needs none. The first round is shown apart. */
+const WARM_UP_ROUNDS = 10;
+const ROUNDS = 31;
 const steps = workflow({
   name: "steps",
   async run(ctx, count) {
@@ -34,7 +36,7 @@ export default async function measure({ dir }) {
   const run = async (count) => (await engine.start(steps, count)).result();
   const raw = rawSqlite(join(dir, "raw.db"));
   const rounds = [];
-  for (let round = 0; round <= ROUNDS; round++) {
+  for (let round = 0; round < WARM_UP_ROUNDS + ROUNDS; round++) {
     rounds.push({
       raw: await perSecond(1000, () => raw(1000)),
       sequential: await perSecond(1000, () => run(1000)),
@@ -43,7 +45,7 @@ export default async function measure({ dir }) {
   }
   const median = (read) =>
     rounds
-      .slice(1)
+      .slice(WARM_UP_ROUNDS)
       .map(read)
       .sort((a, b) => a - b)[(ROUNDS - 1) / 2];
 
@@ -65,5 +67,7 @@ export default async function measure({ dir }) {
     { name: "  commits", value: commits / 1000, unit: "a step", target: "about 1", met: commits < 1050 },
     { name: "200 runs of 10 steps at once", value: median(({ concurrent }) => concurrent), unit: "steps/s" },
     { name: "  against one run", value: gain, unit: "times", target: "≥ 5", met: gain >= 5 },
+    { name: "First round in a process: one run", value: rounds[0].sequential, unit: "steps/s" },
+    { name: "  200 runs", value: rounds[0].concurrent, unit: "steps/s" },
   ];
 }

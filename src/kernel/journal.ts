@@ -149,7 +149,9 @@ export class Journal implements Source {
 
   private async findBorn({ lease, create = [] }: Append): Promise<RunRow[] | undefined> {
     const query = { ids: create.map(({ id }) => id), owner: lease?.owner, limit: create.length };
-    return lease && (await this.services.store.runs(query)).filter(({ epoch }) => epoch === 1);
+    return (
+      lease && (await this.services.store.runs(query)).filter((run) => run.epoch === 1 && run.length === run.ownedFrom)
+    );
   }
 
   /** Children that can start here at once are born owned. One that already has mail must read it first. */

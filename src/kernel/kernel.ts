@@ -56,6 +56,8 @@ interface Holding {
   gone: Deferred;
   /** Someone is waiting for it to be given back. */
   isWanted?: boolean;
+  /** Mail came before the run was ready for it. */
+  hasMail?: boolean;
 }
 
 /** Owns runs for one engine: takes them, hands them to their drivers, and lets them go. */
@@ -281,7 +283,7 @@ export class Kernel implements Services {
       const run = new OwnedRun(view, vocabulary, { lease, gone: (error, result) => this.letGo(row.id, error, result) });
       holding.run = run;
       this.watch();
-      if (!purpose.entries) await run.collectMail();
+      if (!purpose.entries || holding.hasMail) await run.collectMail();
       run.cancelIfUnstarted();
       if (displaced) noteTakeover(run, displaced);
       if (purpose.tidy || holding.isWanted || this.closing) return run.giveBack();
@@ -335,7 +337,9 @@ export class Kernel implements Services {
   }
 
   private mailed(runId: string): void {
-    const run = this.holdings.get(runId)?.run;
+    const holding = this.holdings.get(runId);
+    const run = holding?.run;
+    if (holding && !run) holding.hasMail = true;
     if (run && !run.halted) run.collectSoon().catch(this.report);
     else void this.dispatcher.poke();
   }

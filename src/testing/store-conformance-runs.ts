@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { createHash } from "node:crypto";
 import type { Change } from "../store/changes.ts";
 import { ENDED_STATUSES, type StoredEntry } from "../store/rows.ts";
 import {
@@ -52,6 +53,49 @@ export const RUN_CHECKS: Checks = {
     const { run } = await store.stored({ type: "create", run: newRun("r", { wakeAtMs: 0 }), lease: LEASE });
     assertHas(run, { epoch: 1, owner: "a", status: "running", wakeAtMs: null, leaseLapsed: false, ownedFrom: 1 });
     assertSame(await store.row("r"), run);
+  },
+
+  async "the runs that an append with a lease creates are born owned"(store) {
+    await store.add(newRun("taken"));
+    const parent = await store.own("parent");
+    const create = ["a", "taken", "b"].map((id) => newRun(id, { parentId: "parent", wakeAtMs: 0 }));
+    await store.expect(["fenced"], [append({ ...parent, epoch: 2 }, { create, lease: LEASE })]);
+    const { born } = await store.stored(append(parent, { create, lease: LEASE }));
+    assertSame(born, [await store.row("a"), await store.row("b")]);
+    assertHas(born?.[0], { epoch: 1, owner: "a", status: "running", wakeAtMs: null, leaseLapsed: false, ownedFrom: 1 });
+    assertHas(await store.row("taken"), { epoch: 0, owner: null });
+    const last = { ...release(await store.row("parent"), "waiting"), create: [newRun("c")], lease: LEASE };
+    assertSame(await store.one(last), { ok: true, released: true, born: [await store.row("c")] });
+  },
+
+  async "any stretch of a log reads back, whatever the sizes of its entries and commits"(store) {
+    const noise = (length: number): string =>
+      createHash("shake256", { outputLength: length }).update(`${length}`).digest("base64");
+    const texts = [0, 9, 300, 300, 300, 760, 9, 1500, 2900, 9, 5000, 9, 9].map(
+      (length) => `"${length && noise(length)}"`,
+    );
+    const log = ['"start"', ...texts, "\u0006", "1", ...texts].map(entry);
+    let run = await store.own("r");
+    for (let size = 1; run.length < log.length; size++) {
+      await store.stored(append(run, { entries: log.slice(run.length, run.length + size) }));
+      run = await store.row("r");
+      assert.equal(run.head, log[run.length - 1]?.hash);
+    }
+    for (let from = 0; from <= log.length; from++) {
+      for (const limit of [1, 2, 100])
+        assertSame(await store.raw.entries("r", from, limit), log.slice(from, from + limit));
+    }
+  },
+
+  async "whoever takes a run from its owner finds all that the owner appended"(store) {
+    await store.stored(append(await store.own("r", {}, LAPSED), { atMs: 5000 }));
+    const end = { length: 2, head: entry('"next"').hash };
+    assert.deepEqual(await store.ids({ updatedBeforeMs: 5000 }), []);
+    const { run } = await store.stored(acquire("r"));
+    assertHas(run, { ...end, ownedFrom: 2, updatedAtMs: 5000 });
+    assertSame(await store.row("r"), run);
+    await store.stored({ ...release(await store.row("r"), "waiting"), entries: [] });
+    assertHas(await store.row("r"), { ...end, owner: null });
   },
 
   async "a taken id refuses a create and is left alone by an extra"(store) {

@@ -1,6 +1,6 @@
-import { workflow } from "keelson";
+import { KeelsonError, workflow } from "keelson";
 import { expect, test } from "vitest";
-import { crashTest, world } from "../support/engine.ts";
+import { crashTest, gate, world } from "../support/engine.ts";
 
 const paying = (paid, name) =>
   workflow({ name: "pay one", run: (ctx) => ctx.sleep("1h").then(() => ctx.step("pay", () => void paid.push(name))) });
@@ -52,4 +52,92 @@ test("a run stays with the object that started it, until another is loaded under
   engine.load(paying(paid, "new"));
   await clock.advance("1h");
   expect(paid.toSorted()).toEqual(["a", "b", "new"]);
+});
+
+function family() {
+  const sent = [];
+  const child = workflow({ name: "child", run: (ctx, n) => ctx.step("send", () => sent.push(n) && n) });
+  const parent = workflow({ name: "parent", run: (ctx) => Promise.all([1, 2, 3].map((n) => ctx.child(child, n))) });
+  return { sent, parent };
+}
+
+/** A store whose first commit of children lands and then fails. `meanwhile` runs between the two. */
+function losingBirth(store, meanwhile = () => {}) {
+  let isLost = false;
+  const commit = async (changes) => {
+    const receipts = await store.commit(changes);
+    const children = changes.find(({ create }) => create)?.create;
+    if (isLost || !children) return receipts;
+    isLost = true;
+    await meanwhile(children);
+    throw new KeelsonError("store_unavailable", { message: "The connection broke." });
+  };
+  return { ...store, commit };
+}
+
+test.each([
+  [1000, 0],
+  [2, 3],
+])("with %i slots, %i of three children wait for the dispatcher", async (concurrency, waiting) => {
+  const { open, store } = await world();
+  const acquired = new Set();
+  const commit = (changes) => {
+    for (const { type, runId } of changes) if (type === "acquire" && runId !== "parent") acquired.add(runId);
+    return store.commit(changes);
+  };
+  const engine = await open({ concurrency, store: { ...store, commit } });
+  expect(await (await engine.start(family().parent, null, { id: "parent" })).result()).toEqual([1, 2, 3]);
+  expect(acquired.size).toBe(waiting);
+});
+
+test("children whose creation landed unconfirmed start without waiting for a lease, and once", async () => {
+  const { open, store } = await world();
+  const { sent, parent } = family();
+  const engine = await open({ store: losingBirth(store) });
+  expect(await (await engine.start(parent)).result()).toEqual([1, 2, 3]);
+  expect(sent.toSorted()).toEqual([1, 2, 3]);
+});
+
+test("a child that is cancelled before its creation is confirmed runs none of its code", async () => {
+  const { open, store } = await world();
+  const { sent, parent } = family();
+  const other = await open({ recover: false });
+  const noticed = gate();
+  const mailed = async (owner) => {
+    const ids = await store.mailed(owner);
+    if (ids.length > 0) setImmediate(noticed.open);
+    return ids;
+  };
+  const cancelFirst = ([{ id }]) =>
+    other
+      .run(id)
+      .cancel()
+      .then(() => noticed.opened);
+  const engine = await open({ store: { ...losingBirth(store, cancelFirst), mailed } });
+  await expect((await engine.start(parent)).result()).rejects.toMatchObject({ code: "run_cancelled" });
+  expect(sent).not.toContain(1);
+});
+
+test("new children do not pass a run that is waiting for a slot", async () => {
+  const { open, store, clock } = await world();
+  const order = [];
+  const [hogging, spawning, scanning] = [gate(), gate(), gate()];
+  const note = (name) => workflow({ name, run: (ctx) => ctx.step("note", () => order.push(name)) });
+  let isScanSlow = false;
+  const due = (query) => (isScanSlow ? scanning.opened.then(() => store.due(query)) : store.due(query));
+  const engine = await open({ concurrency: 2, store: { ...store, due } });
+  const hog = await engine.start(workflow({ name: "hog", run: (ctx) => ctx.step("hog", () => hogging.opened) }));
+  const child = note("child");
+  const run = (ctx) => ctx.step("wait", () => spawning.opened).then(() => ctx.child(child, null));
+  const parent = await engine.start(workflow({ name: "parent", run }));
+  await engine.start(note("older"));
+  await clock.settle();
+  isScanSlow = true;
+  hogging.open();
+  await hog.result();
+  spawning.open();
+  await expect.poll(async () => (await engine.list({ parentId: parent.id })).runs.length).toBe(1);
+  scanning.open();
+  await parent.result();
+  expect(order).toEqual(["older", "child"]);
 });
