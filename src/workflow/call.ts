@@ -1,4 +1,4 @@
-import { type Abort, beginAttempt, type Ending } from "../kernel/attempt.ts";
+import { type Abort, type AttemptPlan, beginAttempt, type Ending } from "../kernel/attempt.ts";
 import { backoffMs, type Effect, type Fate, type RetryPolicy } from "../kernel/effect.ts";
 import { isNotApplied } from "../kernel/effect-errors.ts";
 import type { Mail } from "../kernel/mail.ts";
@@ -73,6 +73,32 @@ export function callBehaviour<Value, Result>(
   };
 }
 
+class CallAttempt<Value> implements AttemptPlan<Value> {
+  readonly effect: Effect | "model";
+  readonly label: string;
+  readonly position: number;
+  readonly deadlineAtMs: number;
+  private readonly plan: CallPlan<Value>;
+  private readonly number: number;
+
+  constructor(plan: CallPlan<Value>, state: CallState, deadlineAtMs: number) {
+    this.effect = plan.effect;
+    this.label = plan.label;
+    this.position = state.sentAt.position;
+    this.deadlineAtMs = deadlineAtMs;
+    this.plan = plan;
+    this.number = state.attempt;
+  }
+
+  execute(abort: Abort): Value | PromiseLike<Value> {
+    return this.plan.execute(abort, this.number);
+  }
+
+  span(): SpanPlan<Value> | undefined {
+    return this.plan.span?.(this.number);
+  }
+}
+
 /** Takes one open call to its end: attempts, durable back-off and doubt. */
 export class LiveCall<Value> {
   readonly runtime: Runtime;
@@ -104,7 +130,15 @@ export class LiveCall<Value> {
 
   start(): void {
     this.runtime.occupy();
-    this.guard(() => this.after(this.plan.prepare?.(), () => this.proceed(undefined)));
+    try {
+      const preparing = this.plan.prepare?.();
+      this.after(
+        preparing?.then(() => undefined),
+        this.proceed,
+      );
+    } catch (error) {
+      void this.runtime.block(error);
+    }
   }
 
   note(event: AgentEvent): void {
@@ -207,14 +241,6 @@ export class LiveCall<Value> {
     else next.call(this, result);
   }
 
-  private guard(work: () => void): void {
-    try {
-      work();
-    } catch (error) {
-      void this.runtime.block(error);
-    }
-  }
-
   /** `last` is the event that ends the call, once there is one. */
   private proceed(last: AgentEvent | undefined): void {
     const { runtime, state } = this;
@@ -244,15 +270,16 @@ export class LiveCall<Value> {
       this.note({ kind: "AttemptStarted", payload: { seq: this.seq, attempt: this.state.attempt } });
     }
     this.mayDispatch = false;
-    const { attempt: number, sentAt } = this.state;
+    const { sentAt } = this.state;
     // A write's deadline must follow from the log, because a later owner counts from it.
     const deadlineAtMs = (plan.effect === "write" ? sentAt.atMs : runtime.view.services.clock.now()) + plan.timeoutMs;
-    const execute = (abort: Abort): Value | PromiseLike<Value> => plan.execute(abort, number);
-    const span = (): SpanPlan<Value> | undefined => plan.span?.(number);
-    const { effect, label } = plan;
-    beginAttempt(runtime.run, { effect, label, position: sentAt.position, deadlineAtMs, execute, span }, (ending) =>
-      this.guard(() => this.after(this.conclude(ending), this.proceed)),
-    );
+    beginAttempt(runtime.run, new CallAttempt(plan, this.state, deadlineAtMs), (ending) => {
+      try {
+        this.after(this.conclude(ending), this.proceed);
+      } catch (error) {
+        void runtime.block(error);
+      }
+    });
   }
 
   private finish(event: AgentEvent): void {

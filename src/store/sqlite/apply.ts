@@ -5,7 +5,7 @@ import { newRow } from "../new-row.ts";
 import type { NewBlob, NewMail, NewRun, RecordWrite, RunRow, Status, StoredMail, StoredSummary } from "../rows.ts";
 import { hasEnded } from "../rows.ts";
 import type { Database } from "./database.ts";
-import { FENCE, HEAD, insertEntries, insertUnlessFenced } from "./entries.ts";
+import { FENCE, GROUP_SIZE, HEAD, insertEntries, insertGroupUnlessFenced, insertUnlessFenced } from "./entries.ts";
 import { findRun } from "./queries.ts";
 
 const ADVANCE = `UPDATE runs SET length = ?, head = coalesce(?, ${HEAD}), updated_at = ?`;
@@ -22,8 +22,25 @@ const SQL = {
 const STORED: Receipt = { ok: true };
 const refused = (refusal: Refusal): Receipt => ({ ok: false, refusal });
 
-/** Applies one change inside a transaction. Every condition is tested before the first write, so none is undone. */
-export function apply(database: Database, change: Change, nowMs: number): Receipt {
+/** Applies changes inside a transaction. */
+export function applyAll(database: Database, changes: Change[], nowMs: number): Receipt[] {
+  const receipts: Receipt[] = [];
+  for (let at = 0; at < changes.length; at += GROUP_SIZE) {
+    const group = changes.slice(at, at + GROUP_SIZE);
+    const isStored =
+      group.length === GROUP_SIZE && group.every(isPlainStep) && insertGroupUnlessFenced(database, group);
+    for (const change of group) receipts.push(isStored ? STORED : apply(database, change, nowMs));
+  }
+  return receipts;
+}
+
+function isPlainStep(change: Change): change is Append {
+  if (change.type !== "append" || change.summary || change.release || change.consume || change.lease) return false;
+  return change.entries.length > 0 && !(change.create || change.send || change.records || change.blobs);
+}
+
+/** Every condition is tested before the first write, so none is undone. */
+function apply(database: Database, change: Change, nowMs: number): Receipt {
   if (change.records?.some((write) => isStale(database, write))) return refused("conflict");
   switch (change.type) {
     case "append":

@@ -1,6 +1,6 @@
 import type { Append } from "../changes.ts";
 import type { StoredEntry } from "../rows.ts";
-import type { Database } from "./database.ts";
+import type { Database, Parameter } from "./database.ts";
 import { type PackedRow, Packing } from "./packing.ts";
 
 // A plain step writes its entries and leaves its run's row alone, which saves a third of the commit. So while a run
@@ -35,6 +35,31 @@ export function insertUnlessFenced(database: Database, { runId, serial, epoch, f
     if (index > 0) return database.runUnchecked(INSERT, [serial, until, atMs, hashes, texts]) > 0;
     return database.runUnchecked(INSERT_FENCED, [serial, epoch, from, until, atMs, hashes, texts]) > 0;
   });
+}
+
+/** A call into SQLite costs as much as a row, so steps of this many runs go in together. */
+export const GROUP_SIZE = 20;
+const repeated = (row: string): string => Array(GROUP_SIZE).fill(row).join();
+const COUNT_UNFENCED = `SELECT count(DISTINCT serial) FROM (VALUES ${repeated("(?, ?, ?)")})
+  CROSS JOIN runs ON serial = column1 WHERE epoch = column2 AND owner IS NOT NULL AND ${LENGTH} = column3`;
+// OR FAIL spares SQLite the means to undo the statement, since any error undoes the whole transaction.
+const INSERT_GROUP = `INSERT OR FAIL INTO entries VALUES ${repeated("(?, ?, ?, unhex(?), ?)")}`;
+
+/** For a full group of appends that have entries. False, with nothing stored, if any is fenced or two share a run. */
+export function insertGroupUnlessFenced(database: Database, group: Append[]): boolean {
+  const fences: number[] = [];
+  for (const { serial, epoch, from } of group) fences.push(serial, epoch, from);
+  if (database.value(COUNT_UNFENCED, ...fences) !== GROUP_SIZE) return false;
+  const values: Parameter[] = [];
+  for (const { runId, serial, from, entries, atMs } of group) {
+    for (const { until, hashes, texts } of new Packing(runId).pack(entries, from))
+      values.push(serial, until, atMs, hashes, texts);
+  }
+  let at = 0;
+  for (const size = 5 * GROUP_SIZE; at + size <= values.length; at += size)
+    database.runUnchecked(INSERT_GROUP, values.slice(at, at + size));
+  for (; at < values.length; at += 5) database.runUnchecked(INSERT, values.slice(at, at + 5));
+  return true;
 }
 
 /** The first row may begin before `from`, and the last may go on past the limit. */

@@ -19,6 +19,8 @@ const PAGE_SIZE = 4096;
 const HASH_DIGITS = 64;
 // JSON text never holds a raw control character.
 const [AGENT, FLOW, SEPARATOR] = ["\u0004", "\u0005", "\u0006"];
+const AGENT_OPENING = /^\{"run_id":"([^"]*)","seq":(0|[1-9]\d*),"schema_version":1,"recorded_at":"/;
+const FLOW_OPENING = /^\{"runId":"([^"]*)","seq":([1-9]\d*),"atMs":/;
 
 /** Turns the entries of one run into few short rows, and gives them back. */
 export class Packing {
@@ -79,10 +81,10 @@ export class Packing {
 
   /** An envelope begins with what its row already says, so a mark stands for that. */
   private shorten(text: string, position: number): string {
-    const mark = text[5] === "_" ? AGENT : FLOW;
-    const opening = this.opening(mark, position);
-    // Several times as fast as startsWith.
-    return text.slice(0, opening.length) === opening ? mark + text.slice(opening.length) : text;
+    const isAgent = text[5] === "_";
+    const opening = (isAgent ? AGENT_OPENING : FLOW_OPENING).exec(text);
+    const fits = opening?.[1] === this.runId && Number(opening[2]) === (isAgent ? position : position + 1);
+    return fits ? (isAgent ? AGENT : FLOW) + text.slice(opening[0].length) : text;
   }
 
   private opening(mark: string, position: number): string {

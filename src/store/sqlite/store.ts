@@ -4,7 +4,7 @@ import type { Change, Lease, Receipt } from "../changes.ts";
 import { storeClosed } from "../conditions.ts";
 import type { RunRow, StoredEntry, StoredMail, StoredRecord } from "../rows.ts";
 import type { DueQuery, RunQuery, Store, Tally } from "../store.ts";
-import { apply } from "./apply.ts";
+import { applyAll } from "./apply.ts";
 import { Database, explain } from "./database.ts";
 import { findEntries } from "./entries.ts";
 import { migrate, readFormat } from "./migrations.ts";
@@ -48,10 +48,7 @@ class SqliteStore implements Store {
 
   commit(changes: Change[]): Promise<Receipt[]> {
     this.commits++;
-    return this.write((database) => {
-      const nowMs = this.nowMs();
-      return changes.map((change) => apply(database, change, nowMs));
-    });
+    return this.write((database) => applyAll(database, changes, this.nowMs()));
   }
 
   renew({ owner, leaseMs }: Lease, runIds: string[]): Promise<string[]> {
@@ -116,7 +113,8 @@ class SqliteStore implements Store {
   async mailed(owner: string): Promise<string[]> {
     const runs = await this.all<{ id: string }>(
       `SELECT id FROM runs INDEXED BY runs_owned
-       WHERE owner = ? AND owner IS NOT NULL AND EXISTS (SELECT 1 FROM mail WHERE run_id = runs.id AND pending = 1)`,
+       WHERE EXISTS (SELECT 1 FROM mail WHERE pending = 1) AND owner = ? AND owner IS NOT NULL
+         AND EXISTS (SELECT 1 FROM mail WHERE run_id = runs.id AND pending = 1)`,
       owner,
     );
     return runs.map((run) => run.id);
