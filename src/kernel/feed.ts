@@ -14,31 +14,65 @@ export interface News {
   result?: string;
 }
 
-export interface Subscription {
+const REST_MS_PER_RUN = 0.2;
+
+/** One reader's wait for changes to one run. */
+export class Subscription {
   interest: Interest;
+  private readonly unlist: (subscription: Subscription) => void;
+  private readonly signal: AbortSignal | undefined;
+  private changed = false;
+  private pending: News | undefined;
+  private failure: { error: unknown } | undefined;
+  private waiting: Deferred | undefined;
+
+  constructor(interest: Interest, signal: AbortSignal | undefined, unlist: (subscription: Subscription) => void) {
+    this.interest = interest;
+    this.signal = signal;
+    this.unlist = unlist;
+    signal?.addEventListener("abort", this.wake);
+  }
+
   /**
    * Resolves once something may have changed since it last resolved, with the news if there was just one change.
    * Rejects if this process cannot go on.
    */
-  next(): Promise<News | undefined>;
+  async next(): Promise<News | undefined> {
+    this.waiting = deferred();
+    if (!this.changed && !this.failure) await this.waiting.promise;
+    if (this.failure) throw this.failure.error;
+    const news = this.pending;
+    this.changed = false;
+    this.pending = undefined;
+    return news;
+  }
+
   /** Counts as a change, for this subscription alone. */
-  wake(): void;
-  close(): void;
-}
+  readonly wake = (): void => this.notify();
 
-const REST_MS_PER_RUN = 0.2;
+  notify(news?: News): void {
+    this.pending = this.changed && !news?.result ? undefined : news;
+    this.changed = true;
+    this.waiting?.resolve();
+  }
 
-interface Subscriber {
-  subscription: Subscription;
-  notify(news?: News): void;
-  fail(error: unknown): void;
+  fail(error: unknown): void {
+    this.failure = { error };
+    this.notify();
+  }
+
+  close(): void {
+    this.notify();
+    this.signal?.removeEventListener("abort", this.wake);
+    this.unlist(this);
+  }
 }
 
 /** Tells readers when to look at a run again, whichever process changed it. */
 export class Feed {
   private readonly store: Store;
   private readonly onFirst: () => void;
-  private readonly subscribers = new Map<string, Set<Subscriber>>();
+  private readonly subscribers = new Map<string, Set<Subscription>>();
   private readonly seen = new Map<string, string>();
 
   constructor(store: Store, onFirst: () => void) {
@@ -49,45 +83,14 @@ export class Feed {
   /** Subscribe first and read afterwards, so that no change falls between the two. An abort counts as a change. */
   subscribe(runId: string, interest: Interest, signal?: AbortSignal): Subscription {
     const group = this.subscribers.get(runId) ?? new Set();
-    let changed = false;
-    let pending: News | undefined;
-    let failure: { error: unknown } | undefined;
-    let waiting: Deferred | undefined;
-    const wake = (): void => subscriber.notify();
-    const subscriber: Subscriber = {
-      notify: (news) => {
-        pending = changed && !news?.result ? undefined : news;
-        changed = true;
-        waiting?.resolve();
-      },
-      fail: (error) => {
-        failure = { error };
-        subscriber.notify();
-      },
-      subscription: {
-        interest,
-        next: async () => {
-          waiting = deferred();
-          if (!changed && !failure) await waiting.promise;
-          if (failure) throw failure.error;
-          const news = pending;
-          [changed, pending] = [false, undefined];
-          return news;
-        },
-        wake,
-        close: () => {
-          wake();
-          signal?.removeEventListener("abort", wake);
-          if (!group.delete(subscriber) || group.size > 0) return;
-          this.subscribers.delete(runId);
-          this.seen.delete(runId);
-        },
-      },
-    };
-    this.subscribers.set(runId, group.add(subscriber));
-    signal?.addEventListener("abort", wake);
+    const subscription = new Subscription(interest, signal, (closed) => {
+      if (!group.delete(closed) || group.size > 0) return;
+      this.subscribers.delete(runId);
+      this.seen.delete(runId);
+    });
+    this.subscribers.set(runId, group.add(subscription));
     this.onFirst();
-    return subscriber.subscription;
+    return subscription;
   }
 
   /** `what` is the narrowest interest that the change concerns. */
@@ -95,7 +98,7 @@ export class Feed {
     const group = this.subscribers.get(runId);
     if (group === undefined) return;
     for (const subscriber of group) {
-      const { interest } = subscriber.subscription;
+      const { interest } = subscriber;
       if (what === "rest" || interest === what || interest === "all") subscriber.notify(news);
     }
   }

@@ -54,11 +54,11 @@ export class OwnedRun<Event = unknown> extends RunView<Event> {
   private readonly tenure: Tenure;
   private readonly journal: Journal;
   private readonly arrivals: Arrivals;
-  private readonly received = new Set<number>();
-  private readonly childIds = new Set<string>();
-  private readonly documents = new Set<string>();
+  private readonly childIds: string[] = [];
+  private documents: Set<string> | undefined;
   private readonly stopListeners: (() => void)[] = [];
   private readonly haltListeners: (() => void)[] = [];
+  private received: Set<number> | undefined;
   private identity: Identity;
   private summaryChanged = false;
   private hasSlot = true;
@@ -103,7 +103,7 @@ export class OwnedRun<Event = unknown> extends RunView<Event> {
   /** Joins the next commit, under the same fence. Records staged here take no `ifVersion`. */
   stage(extras: Extras): void {
     if (this.halted) return;
-    if (extras.create) for (const child of extras.create) this.childIds.add(child.id);
+    if (extras.create) for (const child of extras.create) this.childIds.push(child.id);
     this.journal.stage(extras);
   }
 
@@ -114,7 +114,8 @@ export class OwnedRun<Event = unknown> extends RunView<Event> {
 
   /** Stores a definition's documents with this run's tree. */
   keepDocuments(definition: Definition): void {
-    if (this.documents.has(definition.driver.hash) || !definition.driver.documents) return;
+    if (this.documents?.has(definition.driver.hash) || !definition.driver.documents) return;
+    this.documents ??= new Set();
     this.documents.add(definition.driver.hash);
     this.stage({ blobs: documentBlobs(definition, this.row.rootId) });
   }
@@ -171,7 +172,8 @@ export class OwnedRun<Event = unknown> extends RunView<Event> {
 
   /** Reads new mail from the store. An abandon is carried out here, with no help from the driver. */
   async collectMail(): Promise<void> {
-    const stored = (await this.services.store.mail(this.id)).filter(({ id }) => !this.received.has(id));
+    const stored = (await this.services.store.mail(this.id)).filter(({ id }) => !this.received?.has(id));
+    this.received ??= new Set();
     for (const { id } of stored) this.received.add(id);
     const mail = stored.map(readMail);
     const abandon = mail.find((item) => item.type === "abandon");
@@ -310,8 +312,8 @@ export class OwnedRun<Event = unknown> extends RunView<Event> {
 
   private async abandon(reason: string | undefined): Promise<void> {
     const unfinished = { parentId: this.id, statuses: UNFINISHED_STATUSES, limit: Number.MAX_SAFE_INTEGER };
-    for (const { id } of await this.services.store.runs(unfinished)) this.childIds.add(id);
-    for (const id of this.childIds) this.send(id, { type: "cancel", reason: "its parent was abandoned" });
+    for (const { id } of await this.services.store.runs(unfinished)) this.childIds.push(id);
+    for (const id of new Set(this.childIds)) this.send(id, { type: "cancel", reason: "its parent was abandoned" });
     void this.finish(this.summarizer.abandon(reason));
   }
 

@@ -65,7 +65,7 @@ export interface BaseContext {
 }
 
 export function createContext(runtime: Runtime): BaseContext {
-  const patches = new Map<string, boolean>();
+  let patches: Map<string, boolean> | undefined;
   const after = (duration: Duration): number => runtime.view.services.clock.now() + toMs(duration);
   return {
     runId: runtime.view.id,
@@ -91,7 +91,10 @@ export function createContext(runtime: Runtime): BaseContext {
     random: () => random(runtime),
     randomFloat: () => Number(random(runtime) >> 11n) / 2 ** 53,
     uuid: () => formatUuid(4, random(runtime), random(runtime)),
-    patched: (name) => patched(runtime, patches, name),
+    patched(name) {
+      patches ??= new Map();
+      return patched(runtime, patches, name);
+    },
   };
 }
 

@@ -60,19 +60,27 @@ async function drive<Prepared>(program: Program<Prepared>, run: OwnedRun<AgentEv
   });
 }
 
-async function execute<Prepared>(program: Program<Prepared>, runtime: Runtime): Promise<Conclusion> {
+function execute<Prepared>(program: Program<Prepared>, runtime: Runtime): Promise<Conclusion> {
   const head = runtime.view.history[0]?.event;
   assert(head && isHeadEvent(head), "a log has no head");
-  const prepared = (program.prepare && (await program.prepare(runtime.view))) as Prepared;
-  let body: () => unknown;
+  const given = fromWire(head.payload.input);
+  if (!program.prepare && !program.inputSchema)
+    return runtime.execute(() => program.body(runtime, given, undefined as Prepared));
+  return prepareBody(program, runtime, given).then((body) => runtime.execute(body));
+}
+
+async function prepareBody<Prepared>(
+  program: Program<Prepared>,
+  runtime: Runtime,
+  given: unknown,
+): Promise<() => unknown> {
+  const prepared = (await program.prepare?.(runtime.view)) as Prepared;
   try {
-    const given = fromWire(head.payload.input);
-    const input = program.inputSchema ? await parseInput(program, given) : given;
-    body = () => program.body(runtime, input, prepared);
+    const input = await parseInput(program, given);
+    return () => program.body(runtime, input, prepared);
   } catch (error) {
-    body = () => Promise.reject(error);
+    return () => Promise.reject(error);
   }
-  return await runtime.execute(body);
 }
 
 function parseInput<Prepared>({ name, inputSchema }: Program<Prepared>, input: unknown): unknown {

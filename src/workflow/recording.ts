@@ -8,7 +8,7 @@ export type AgentEntry = Entry<AgentEvent>;
 export class Recording {
   private readonly commands: AgentEntry[] = [];
   private readonly outcomes: AgentEntry[] = [];
-  private readonly notes = new Map<unknown, AgentEntry[]>();
+  private notes: Map<unknown, AgentEntry[]> | undefined;
   private commandsUsed = 0;
   private outcomesUsed = 0;
 
@@ -38,10 +38,11 @@ export class Recording {
   }
 
   notesOf(position: number): readonly AgentEntry[] {
-    return this.notes.get(position) ?? [];
+    return this.notes?.get(position) ?? [];
   }
 
   private addNote(entry: AgentEntry): void {
+    this.notes ??= new Map();
     const subject = subjectOf(entry.event);
     const notes = this.notes.get(subject);
     if (notes) notes.push(entry);

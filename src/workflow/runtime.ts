@@ -36,7 +36,6 @@ const PATIENCE_MS = { whileWaiting: 500, otherwise: 30_000 };
 export class Runtime implements OperationHost {
   readonly view: RunView<AgentEvent>;
   readonly recording: Recording;
-  readonly post = new PostRoom();
   readonly signals = new SignalBuffer();
   /** The whole log has been replayed, and operations are active. */
   isLive = false;
@@ -45,6 +44,7 @@ export class Runtime implements OperationHost {
   private readonly turns = new Turns(() => this.turn());
   private readonly open = new Map<unknown, Operation<unknown>>();
   private readonly observers: ((entry: AgentEntry) => void)[] = [];
+  private postRoom: PostRoom | undefined;
   private places = 0;
   private busy = 0;
   private exit: Exit | undefined;
@@ -65,6 +65,11 @@ export class Runtime implements OperationHost {
 
   get isOwned(): boolean {
     return this.owned !== undefined;
+  }
+
+  get post(): PostRoom {
+    this.postRoom ??= new PostRoom();
+    return this.postRoom;
   }
 
   /** For live work only. */

@@ -4,7 +4,7 @@ type Taker = (value: Json) => void;
 
 /** Pairs the signals of each name with the waits for them, both in order, whichever comes first. */
 export class SignalBuffer {
-  private readonly lines = new Map<string, { values: Json[]; takers: Set<Taker> }>();
+  private lines: Map<string, { values: Json[]; takers: Set<Taker> }> | undefined;
 
   receive(name: string, value: Json): void {
     const { values, takers } = this.line(name);
@@ -22,6 +22,7 @@ export class SignalBuffer {
   }
 
   private line(name: string): { values: Json[]; takers: Set<Taker> } {
+    this.lines ??= new Map();
     const line = this.lines.get(name) ?? { values: [], takers: new Set() };
     this.lines.set(name, line);
     return line;

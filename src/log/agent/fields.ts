@@ -128,16 +128,21 @@ export function optional<T>(field: Field<T>): OptionalField<T> {
 
 /** An object whose fields are written in the order of `shape`. Other keys are ignored both ways. */
 export function struct<S extends Shape>(shape: S): Field<StructOf<S>> {
-  const fields = Object.entries(shape).map(([key, field]) => ({ key, field, label: `"${key}":` }));
+  const fields = Object.entries(shape).map(([key, field]) => ({
+    key,
+    field,
+    first: `{"${key}":`,
+    later: `,"${key}":`,
+  }));
   return {
     write(value) {
-      let members = "";
-      for (const { key, field, label } of fields) {
+      let text = "";
+      for (const { key, field, first, later } of fields) {
         const item = (value as Record<string, unknown>)[key];
-        if (item !== undefined) members += (members && ",") + label + field.write(item);
+        if (item !== undefined) text += (text === "" ? first : later) + field.write(item);
         else if (!field.optional) assert(false, `an event lacks its field ${key}`);
       }
-      return `{${members}}`;
+      return text === "" ? "{}" : `${text}}`;
     },
     read(value, path) {
       if (!isExactObject(value)) throw wrongField(path || "An envelope", "an object", value);
