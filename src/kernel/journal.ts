@@ -37,7 +37,6 @@ export class Journal implements Source {
   private readonly run: RunRow;
   private readonly services: Services;
   private readonly owner: JournalOwner;
-  private isClosed = false;
   private open: Batch | undefined;
   private sending: { batch: Batch; change: Append; failures: number; failingSinceMs?: number } | undefined;
 
@@ -104,28 +103,22 @@ export class Journal implements Source {
     return change;
   }
 
-  /** The run has left. Children that a commit under way may still create are left until their leases lapse. */
-  close(): void {
-    this.isClosed = true;
-    this.sending?.batch.born?.resolve([]);
-  }
-
   stored(receipt: Receipt): void {
     if (receipt.ok) this.advance(receipt.released ?? false, receipt.born);
     else if (this.sending?.failures) void this.findOutWhatLanded(this.sending.change);
-    else this.owner.lost();
+    else this.lose();
   }
 
   failed(error: unknown): void {
     const { clock, committer, leaseMs } = this.services;
     const sending = this.sending;
     if (sending === undefined) {
-      this.owner.lost(error);
+      this.lose(error);
       return;
     }
     sending.failingSinceMs ??= clock.now();
     if (++sending.failures === 1) committer.enlist(this);
-    else if (clock.now() - sending.failingSinceMs >= leaseMs || this.services.closed) this.owner.lost(error);
+    else if (clock.now() - sending.failingSinceMs >= leaseMs || this.services.closed) this.lose(error);
     else
       clock.setTimer(
         Math.min(2 ** sending.failures * 10, LONGEST_RETRY_MS),
@@ -139,7 +132,7 @@ export class Journal implements Source {
     try {
       const run = await this.services.store.run(change.runId);
       const landed = run?.epoch === change.epoch && run.length === change.from + change.entries.length;
-      if (!landed) return this.owner.lost();
+      if (!landed) return this.lose();
       this.advance(run.owner === null, await this.findBorn(change));
       this.services.announce(change, { ok: true, released: run.owner === null });
     } catch (error) {
@@ -156,7 +149,7 @@ export class Journal implements Source {
 
   /** Children that can start here at once are born owned. One that already has mail must read it first. */
   private claimChildren(batch: Batch): Lease | undefined {
-    if (batch.create === undefined || this.isClosed) return undefined;
+    if (batch.create === undefined) return undefined;
     const mailed = new Set(batch.send?.map(({ runId }) => runId));
     if (batch.create.some(({ id }) => mailed.has(id))) return undefined;
     batch.born = deferred();
@@ -169,6 +162,12 @@ export class Journal implements Source {
     this.sending = undefined;
     if (this.open && !released) this.services.committer.enlist(this);
     done?.resolve(released);
+  }
+
+  /** Children that a commit of unknown fate may have created are left until their leases lapse. */
+  private lose(error?: unknown): void {
+    this.sending?.batch.born?.resolve([]);
+    this.owner.lost(error);
   }
 
   private batch(): Batch {

@@ -305,7 +305,6 @@ export class OwnedRun<Event = unknown> extends RunView<Event> {
     if (this.left) return;
     this.left = true;
     this.halt();
-    this.journal.close();
     this.giveSlot();
     this.tenure.gone(error, storedResult);
   }

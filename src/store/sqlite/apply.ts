@@ -5,56 +5,53 @@ import { newRow } from "../new-row.ts";
 import type { NewBlob, NewMail, NewRun, RecordWrite, RunRow, Status, StoredMail, StoredSummary } from "../rows.ts";
 import { hasEnded } from "../rows.ts";
 import type { Database } from "./database.ts";
-import { FENCE, GROUP_SIZE, HEAD, insertEntries, insertGroupUnlessFenced, insertUnlessFenced } from "./entries.ts";
+import { EntryWriter } from "./entries.ts";
 import { findRun } from "./queries.ts";
 
-const ADVANCE = `UPDATE runs SET length = ?, head = coalesce(?, ${HEAD}), updated_at = ?`;
+/** What the changes of one transaction share. */
+interface Transaction {
+  database: Database;
+  entries: EntryWriter;
+  nowMs: number;
+}
+
+const FENCE = "run = ? AND tails.epoch = ? AND tails.length = ?";
 const SUMMARY = "definition = ?, key = ?, route = ?, request_ids = ?, tokens = ?, cost_usd = ?, detail = ?";
-const RELEASE = "owner = NULL, lease_until = NULL, status = ?, wake_at = ?, result = ?";
+const RELEASE =
+  "length = ?, head = ?, updated_at = ?, owner = NULL, lease_until = NULL, status = ?, wake_at = ?, result = ?";
 const HAS_MAIL = "EXISTS (SELECT 1 FROM mail WHERE run_id = runs.id AND pending = 1)";
 const SQL = {
-  advance: `${ADVANCE} WHERE ${FENCE}`,
-  look: `SELECT name, ${HAS_MAIL} AS hasMail FROM runs WHERE ${FENCE}`,
+  advance: `UPDATE tails SET length = ?, head = coalesce(?, head), updated_at = ? WHERE ${FENCE}`,
+  look: `SELECT name, tails.head, ${HAS_MAIL} AS hasMail FROM tails CROSS JOIN runs ON serial = run WHERE ${FENCE}`,
   hasMail: `SELECT ${HAS_MAIL} FROM runs WHERE serial = ?`,
-  summarize: `${ADVANCE}, ${SUMMARY} WHERE serial = ?`,
-  release: `${ADVANCE}, ${SUMMARY}, ${RELEASE} WHERE serial = ?`,
+  summarize: `UPDATE runs SET ${SUMMARY} WHERE serial = ?`,
+  release: `UPDATE runs SET ${SUMMARY}, ${RELEASE} WHERE serial = ?`,
 };
 const STORED: Receipt = { ok: true };
 const refused = (refusal: Refusal): Receipt => ({ ok: false, refusal });
 
 /** Applies changes inside a transaction. */
 export function applyAll(database: Database, changes: Change[], nowMs: number): Receipt[] {
-  const receipts: Receipt[] = [];
-  for (let at = 0; at < changes.length; at += GROUP_SIZE) {
-    const group = changes.slice(at, at + GROUP_SIZE);
-    const isStored =
-      group.length === GROUP_SIZE && group.every(isPlainStep) && insertGroupUnlessFenced(database, group);
-    for (const change of group) receipts.push(isStored ? STORED : apply(database, change, nowMs));
-  }
+  const transaction = { database, entries: new EntryWriter(database), nowMs };
+  const receipts = changes.map((change) => apply(transaction, change));
+  transaction.entries.flush();
   return receipts;
 }
 
-function isPlainStep(change: Change): change is Append {
-  if (change.type !== "append" || change.summary || change.release || change.consume || change.lease) return false;
-  return change.entries.length > 0 && !(change.create || change.send || change.records || change.blobs);
-}
-
 /** Every condition is tested before the first write, so none is undone. */
-function apply(database: Database, change: Change, nowMs: number): Receipt {
-  if (change.records?.some((write) => isStale(database, write))) return refused("conflict");
+function apply(transaction: Transaction, change: Change): Receipt {
+  if (change.records?.some((write) => isStale(transaction.database, write))) return refused("conflict");
   switch (change.type) {
     case "append":
-      return change.summary
-        ? appendWithSummary(database, change, change.summary, nowMs)
-        : append(database, change, nowMs);
+      return change.summary ? appendWithSummary(transaction, change, change.summary) : append(transaction, change);
     case "create":
-      return create(database, change, nowMs);
+      return create(transaction, change);
     case "acquire":
-      return acquire(database, change, nowMs);
+      return acquire(transaction, change);
     case "post":
-      return post(database, change, nowMs);
+      return post(transaction, change);
     case "write":
-      writeExtras(database, change, nowMs);
+      writeExtras(transaction, change);
       return STORED;
   }
 }
@@ -65,25 +62,25 @@ function isStale(database: Database, { key, ifVersion }: RecordWrite): boolean {
   );
 }
 
-function append(database: Database, change: Append, nowMs: number): Receipt {
-  const { serial, epoch, from, entries, atMs } = change;
+function append(transaction: Transaction, change: Append): Receipt {
   assert(!change.release, "a release needs a summary");
-  const isStored =
-    entries.length > 0
-      ? insertUnlessFenced(database, change)
-      : database.run(SQL.advance, from, null, atMs, serial, epoch, from) > 0;
-  if (!isStored) return refused("fenced");
-  const born = writeCarried(database, change, nowMs);
+  if (!advance(transaction.database, change)) return refused("fenced");
+  const born = writeContents(transaction, change);
   return born ? { ok: true, born } : STORED;
 }
 
-/** The row is written last, and once: each write of it also rewrites its place in several indexes. */
-function appendWithSummary(database: Database, change: Append, summary: StoredSummary, nowMs: number): Receipt {
+function advance(database: Database, { serial, epoch, from, entries, atMs }: Append): boolean {
+  const head = entries.at(-1)?.hash ?? null;
+  return database.runUnchecked(SQL.advance, [from + entries.length, head, atMs, serial, epoch, from]) > 0;
+}
+
+/** The run's row is written last, and once: each write of it also rewrites its place in several indexes. */
+function appendWithSummary(transaction: Transaction, change: Append, summary: StoredSummary): Receipt {
+  const { database } = transaction;
   const { runId, serial, from, entries, release } = change;
-  const before = database.get<{ name: string; hasMail: number }>(SQL.look, serial, change.epoch, from);
+  const before = database.get<{ name: string; head: string; hasMail: number }>(SQL.look, serial, change.epoch, from);
   if (before === undefined) return refused("fenced");
-  insertEntries(database, change);
-  const born = writeCarried(database, change, nowMs);
+  const born = writeContents(transaction, change);
   const receipt: Receipt = born ? { ok: true, born } : { ok: true };
   if (release) {
     const mayHaveMail = before.hasMail || change.send?.some((mail) => mail.runId === runId);
@@ -93,17 +90,23 @@ function appendWithSummary(database: Database, change: Append, summary: StoredSu
   }
   if (summary.name !== before.name) database.run("UPDATE runs SET name = ? WHERE serial = ?", summary.name, serial);
   const { definition, key, route, requestIds, tokens, costUsd, detail } = summary;
-  const row = [from + entries.length, entries.at(-1)?.hash ?? null, change.atMs];
-  row.push(definition, key, route, JSON.stringify(requestIds), tokens, costUsd, detail);
-  if (release && receipt.released) row.push(summary.status, release.wakeAtMs, release.result ?? null);
-  database.run(receipt.released ? SQL.release : SQL.summarize, ...row, serial);
+  const columns = [definition, key, route, JSON.stringify(requestIds), tokens, costUsd, detail];
+  if (release && receipt.released) {
+    const end = [from + entries.length, entries.at(-1)?.hash ?? before.head, change.atMs];
+    database.run(SQL.release, ...columns, ...end, summary.status, release.wakeAtMs, release.result ?? null, serial);
+    database.run("DELETE FROM tails WHERE run = ?", serial);
+  } else {
+    database.run(SQL.summarize, ...columns, serial);
+    advance(database, change);
+  }
   return receipt;
 }
 
-/** What an append carries beside its entries and summary. Returns the runs that were born owned, if it has a lease. */
-function writeCarried(database: Database, change: Append, nowMs: number): RunRow[] | undefined {
-  if (change.consume) for (const id of change.consume) consume(database, id);
-  const born = writeExtras(database, change, nowMs, change.lease);
+/** All that an append stores beside its run's own rows. With a lease, it returns the runs that were born owned. */
+function writeContents(transaction: Transaction, change: Append): RunRow[] | undefined {
+  transaction.entries.add(change.runId, change.serial, change.from, change.entries);
+  if (change.consume) for (const id of change.consume) consume(transaction.database, id);
+  const born = writeExtras(transaction, change, change.lease);
   return change.lease && (born ?? []);
 }
 
@@ -117,14 +120,15 @@ function consumeAll(database: Database, runId: string): void {
   database.run("UPDATE mail SET pending = 0 WHERE run_id = ? AND pending = 1", runId);
 }
 
-function create(database: Database, change: Create, nowMs: number): Receipt {
-  const run = insertRun(database, change.run, nowMs, change.lease);
+function create(transaction: Transaction, change: Create): Receipt {
+  const { database, nowMs } = transaction;
+  const run = insertRun(transaction, change.run, change.lease);
   if (run === undefined) return refused("exists");
-  writeExtras(database, change, nowMs);
+  writeExtras(transaction, change);
   return { ok: true, run: change.send ? findRun(database, nowMs, run.id) : run };
 }
 
-function insertRun(database: Database, run: NewRun, nowMs: number, lease?: Lease): RunRow | undefined {
+function insertRun({ database, entries, nowMs }: Transaction, run: NewRun, lease?: Lease): RunRow | undefined {
   const row = newRow(run, 0, lease);
   // biome-ignore format: laid out like the columns
   const serial = database.insert(
@@ -143,12 +147,18 @@ function insertRun(database: Database, run: NewRun, nowMs: number, lease?: Lease
   );
   if (serial === undefined) return undefined;
   row.serial = serial;
-  insertEntries(database, { runId: run.id, serial, from: 0, entries: run.entries, atMs: row.updatedAtMs });
+  entries.add(run.id, serial, 0, run.entries);
+  if (lease) keepTail(database, row, row.epoch);
   for (const label of Object.entries(run.labels)) database.run("INSERT INTO labels VALUES (?, ?, ?)", ...label, serial);
   return row;
 }
 
-function acquire(database: Database, change: Acquire, nowMs: number): Receipt {
+function keepTail(database: Database, { serial, length, head, updatedAtMs }: RunRow, epoch: number): void {
+  database.runUnchecked("REPLACE INTO tails VALUES (?, ?, ?, ?, ?)", [serial, epoch, length, head, updatedAtMs]);
+}
+
+function acquire(transaction: Transaction, change: Acquire): Receipt {
+  const { database, nowMs } = transaction;
   const run = findRun(database, nowMs, change.runId);
   if (run === undefined) return refused("missing");
   const refusal = refuseAcquire(run, change) ?? (isFull(database, run, change) ? "full" : undefined);
@@ -162,7 +172,8 @@ function acquire(database: Database, change: Acquire, nowMs: number): Receipt {
     run.length,
     run.serial,
   );
-  writeExtras(database, change, nowMs);
+  keepTail(database, run, run.epoch + 1);
+  writeExtras(transaction, change);
   const taken = { epoch: run.epoch + 1, owner, leaseLapsed: false, ownedFrom: run.length, wakeAtMs: null };
   return {
     ok: true,
@@ -183,7 +194,8 @@ function isFull(database: Database, run: RunRow, { limits }: Acquire): boolean {
   return others.inQueue >= (limits.concurrency ?? Infinity) || others.withKey >= (limits.perKey ?? Infinity);
 }
 
-function post(database: Database, change: Post, nowMs: number): Receipt {
+function post(transaction: Transaction, change: Post): Receipt {
+  const { database, nowMs } = transaction;
   const { mail, answers } = change;
   const winner = database.get<StoredMail>(
     "SELECT id, key, body FROM mail WHERE run_id = ? AND key = ?",
@@ -200,7 +212,7 @@ function post(database: Database, change: Post, nowMs: number): Receipt {
     database.run("UPDATE runs SET request_ids = ? WHERE serial = ?", JSON.stringify(open), run.serial);
   }
   send(database, mail);
-  writeExtras(database, change, nowMs);
+  writeExtras(transaction, change);
   return STORED;
 }
 
@@ -218,8 +230,9 @@ function send(database: Database, { runId, key, body }: NewMail): void {
 }
 
 /** Returns the runs that it created. */
-function writeExtras(database: Database, extras: Extras, nowMs: number, lease?: Lease): RunRow[] | undefined {
-  const created = extras.create?.flatMap((run) => insertRun(database, run, nowMs, lease) ?? []);
+function writeExtras(transaction: Transaction, extras: Extras, lease?: Lease): RunRow[] | undefined {
+  const { database } = transaction;
+  const created = extras.create?.flatMap((run) => insertRun(transaction, run, lease) ?? []);
   if (extras.send) for (const mail of extras.send) send(database, mail);
   if (extras.records) for (const record of extras.records) writeRecord(database, record);
   if (extras.blobs) for (const blob of extras.blobs) writeBlob(database, blob);

@@ -25,14 +25,17 @@ const MIGRATIONS = [
    CREATE INDEX runs_sleeping ON runs (wake_at) WHERE wake_at > 0;
    CREATE INDEX runs_owned ON runs (queue, queue_key) WHERE owner IS NOT NULL;
 
+   -- An owned run has a row here, which overrides the same columns of its own. Steps write only this narrow one.
+   CREATE TABLE tails (
+     run INTEGER PRIMARY KEY, epoch INTEGER NOT NULL, length INTEGER NOT NULL, head TEXT NOT NULL, updated_at INTEGER NOT NULL
+   ) STRICT;
+
    CREATE TABLE labels (
      key TEXT NOT NULL, value TEXT NOT NULL, run INTEGER NOT NULL, PRIMARY KEY (key, value, run)
    ) STRICT, WITHOUT ROWID;
 
    -- Rows lie in order of arrival, so that a commit shared by many runs touches few pages.
-   CREATE TABLE entries (
-     run INTEGER NOT NULL, until INTEGER NOT NULL, at INTEGER NOT NULL, hashes BLOB NOT NULL, texts ANY NOT NULL
-   ) STRICT;
+   CREATE TABLE entries (run INTEGER NOT NULL, until INTEGER NOT NULL, hashes BLOB NOT NULL, texts ANY NOT NULL) STRICT;
    CREATE INDEX entries_by_run ON entries (run, until);
 
    CREATE TABLE mail (

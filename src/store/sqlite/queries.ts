@@ -1,13 +1,14 @@
 import type { RunRow } from "../rows.ts";
 import type { DueQuery, RunQuery } from "../store.ts";
 import type { Database, Parameter } from "./database.ts";
-import { HEAD, LENGTH, UPDATED_AT } from "./entries.ts";
+
+const latest = (column: string): string => `coalesce((SELECT ${column} FROM tails WHERE run = serial), ${column})`;
 
 // One JSON text a row: crossing from SQLite to JavaScript costs by the column.
 const SELECT_RUN = `SELECT json_object(
   'serial', serial, 'id', id, 'kind', kind, 'vocabulary', vocabulary, 'parentId', parent_id, 'rootId', root_id,
   'queue', queue, 'queueKey', queue_key, 'labels', json(labels), 'createdAtMs', created_at, 'wakeAtMs', wake_at,
-  'updatedAtMs', ${UPDATED_AT}, 'length', ${LENGTH}, 'head', ${HEAD},
+  'updatedAtMs', ${latest("updated_at")}, 'length', ${latest("length")}, 'head', ${latest("head")},
   'epoch', epoch, 'owner', owner, 'ownedFrom', owned_from,
   'leaseLapsed', json(iif(lease_until <= ?, 'true', 'false')), 'status', status, 'name', name,
   'definition', definition, 'key', key, 'route', route, 'requestIds', json(request_ids), 'tokens', tokens,
@@ -65,7 +66,7 @@ export function findRuns(database: Database, nowMs: number, query: RunQuery): Ru
   where.addIfSet("name = ?", query.name);
   where.addIfSet("kind = ?", query.kind);
   where.addIfSet("status = 'running' AND owner = ?", query.owner);
-  where.addIfSet(`${UPDATED_AT} < ?`, query.updatedBeforeMs);
+  where.addIfSet(`${latest("updated_at")} < ?`, query.updatedBeforeMs);
   where.addIfSet(query.oldestFirst ? "serial > ?" : "serial < ?", query.after);
   if (query.parentId === null) where.add("parent_id IS NULL");
   else where.addIfSet("parent_id = ?", query.parentId);

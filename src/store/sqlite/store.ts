@@ -208,6 +208,7 @@ class SqliteStore implements Store {
 
 /** Returns how many blobs went with the run. */
 function removeRun(database: Database, runId: string): number {
+  database.run("DELETE FROM tails WHERE run = (SELECT serial FROM runs WHERE id = ?)", runId);
   database.run("DELETE FROM entries WHERE run = (SELECT serial FROM runs WHERE id = ?)", runId);
   database.run(
     `DELETE FROM labels WHERE (key, value, run) IN
