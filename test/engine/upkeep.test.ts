@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { aesGcm, open, tool, workflow } from "keelson";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { Database } from "../../src/store/sqlite/database.ts";
-import { world } from "../support/engine.ts";
+import { gate, world } from "../support/engine.ts";
 
 function folder() {
   const dir = mkdtempSync(join(tmpdir(), "keelson-"));
@@ -146,6 +146,23 @@ test("verify finds a changed event, and rebuilds a wrong summary", async () => {
     { runId: "stale", code: "stale_summary", repaired: true },
   ]);
   expect(await engine.run("stale").result()).toEqual(["stale", "yes"]);
+});
+
+test("verify finds that the last steps of a run with an owner are missing", async () => {
+  const { open, path } = folder();
+  const engine = await open();
+  const [reached, finished] = [gate(), gate()];
+  const run = async (ctx) => {
+    await ctx.step("first", () => 1);
+    await ctx.step("second", () => reached.open() ?? finished.opened);
+  };
+  await engine.start(workflow({ name: "cut", run }), null, { id: "cut" });
+  await reached.opened;
+  const database = new Database(path("runs.db"));
+  database.exec("DELETE FROM entries WHERE until > 2");
+  database.close();
+  expect((await engine.verify()).problems).toMatchObject([{ runId: "cut", code: "chain_broken" }]);
+  finished.open();
 });
 
 test("prune deletes old trees and their blobs, and keeps what a live run, a fork or a key needs", async () => {

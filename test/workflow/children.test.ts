@@ -54,6 +54,10 @@ test("a run stays with the object that started it, until another is loaded under
   expect(paid.toSorted()).toEqual(["a", "b", "new"]);
 });
 
+async function turns(count) {
+  for (let turn = 0; turn < count; turn++) await new Promise(setImmediate);
+}
+
 function family() {
   const sent = [];
   const child = workflow({ name: "child", run: (ctx, n) => ctx.step("send", () => sent.push(n) && n) });
@@ -116,6 +120,33 @@ test("a child that is cancelled before its creation is confirmed runs none of it
   const engine = await open({ store: { ...losingBirth(store, cancelFirst), mailed } });
   await expect((await engine.start(parent)).result()).rejects.toMatchObject({ code: "run_cancelled" });
   expect(sent).not.toContain(1);
+});
+
+test("a child starts although a renewal finds its parent parked before that commit is confirmed", async () => {
+  const { open, store, clock } = await world();
+  const [working, busy, parked, confirmed] = [gate(), gate(), gate(), gate()];
+  const commit = async (changes) => {
+    if (changes.some(({ run }) => run?.id === "other")) await busy.opened;
+    const receipts = await store.commit(changes);
+    if (!changes.some(({ create, release }) => create && release)) return receipts;
+    parked.open();
+    return confirmed.opened.then(() => receipts);
+  };
+  const engine = await open({ store: { ...store, commit } });
+  const child = workflow({ name: "child", run: () => "born" });
+  const run = (ctx) => ctx.step("first", () => working.opened).then(() => ctx.child(child, null));
+  const parent = await engine.start(workflow({ name: "parent", run }));
+  // Another commit keeps the committer busy, so that the parent creates its child and parks in one.
+  await turns(3);
+  void engine.start(child, null, { id: "other" });
+  await turns(3);
+  working.open();
+  await turns(3);
+  busy.open();
+  await parked.opened;
+  await clock.advance("6s");
+  confirmed.open();
+  expect(await parent.result()).toBe("born");
 });
 
 test("new children do not pass a run that is waiting for a slot", async () => {

@@ -175,6 +175,47 @@ describe("a cancel from another process", () => {
   });
 });
 
+// Logs hold the clean-ups in this order, which follows from how many promises lie behind each method of the context.
+test("branches that one cancel ends clean up in a fixed order", async () => {
+  const { open, clock } = await world();
+  const order = [];
+  const child = workflow({ name: "child", run: (ctx) => ctx.sleep("1h") });
+  const reading = gate();
+  const run = (ctx) => {
+    const branches = {
+      sleep: ctx.sleep("1h"),
+      signal: ctx.signal("go"),
+      question: ctx.suspend({ reason: "Well?" }),
+      child: ctx.child(child, null),
+      step: ctx.step("read", () => reading.open() ?? gate().opened, { effect: "read" }),
+    };
+    const undo = ([name, work]) => work.catch(() => ctx.step(`undo ${name}`, () => order.push(name)));
+    return Promise.all(Object.entries(branches).map(undo));
+  };
+  const started = await (await open()).start(workflow({ name: "branches", run }));
+  await reading.opened;
+  await started.cancel();
+  await clock.settle();
+  expect((await started.wait()).status).toBe("cancelled");
+  expect(order).toEqual(["sleep", "step", "signal", "question", "child"]);
+});
+
+test("every event's time is written as the format spells it", async () => {
+  const { open, clock } = await world();
+  const delays = [1, 9, 90, 150, 749, 1, 1000, 61_020];
+  const run = async (ctx) => {
+    for (const ms of delays) await ctx.sleep(ms).then(() => ctx.now());
+  };
+  const started = await (await open()).start(workflow({ name: "times", run }));
+  await clock.advance("2m");
+  await started.result();
+  const envelopes = [];
+  for await (const { text } of started.events()) envelopes.push(JSON.parse(text));
+  const observed = envelopes.filter(({ event }) => event.kind === "NowObserved");
+  expect(observed).toHaveLength(delays.length);
+  expect(observed.map(({ recorded_at }) => recorded_at)).toEqual(observed.map(({ event }) => event.payload.now));
+});
+
 test("a reason that is not text is refused before it can reach the log", async () => {
   const run = await (await (await world()).open()).start(workflow({ name: "w", run: (ctx) => ctx.signal("go") }));
   await expect(run.cancel({ reason: new Error("why") })).rejects.toMatchObject({ code: "invalid_option" });

@@ -19,7 +19,8 @@ const PAGE_SIZE = 4096;
 const HASH_DIGITS = 64;
 // JSON text never holds a raw control character.
 const [AGENT, FLOW, SEPARATOR] = ["\u0004", "\u0005", "\u0006"];
-const AGENT_OPENING = /^\{"run_id":"([^"]*)","seq":(0|[1-9]\d*),"schema_version":1,"recorded_at":"/;
+const AGENT_OPENING =
+  /^\{"run_id":"([^"]*)","seq":(0|[1-9]\d*),"schema_version":1,"recorded_at":"([^"]*"),"event":\{"kind":"([^"]*"),"payload":/;
 const FLOW_OPENING = /^\{"runId":"([^"]*)","seq":([1-9]\d*),"atMs":/;
 
 /** Turns the entries of one run into few short rows, and gives them back. */
@@ -71,26 +72,29 @@ export class Packing {
     const count = Math.ceil(hashes.length / HASH_DIGITS);
     const first = until - count;
     const joined = typeof texts === "string" ? texts : this.inflate(texts, first);
-    const entries = (count > 1 ? joined.split(SEPARATOR) : [joined]).map((short, at) => {
-      const mark = short[0];
-      const text = mark === AGENT || mark === FLOW ? this.opening(mark, first + at) + short.slice(1) : short;
-      return { text, hash: hashes.slice(at * HASH_DIGITS, (at + 1) * HASH_DIGITS) };
-    });
+    const entries = (count > 1 ? joined.split(SEPARATOR) : [joined]).map((short, at) => ({
+      text: this.lengthen(short, first + at),
+      hash: hashes.slice(at * HASH_DIGITS, (at + 1) * HASH_DIGITS),
+    }));
     return from > first ? entries.slice(from - first) : entries;
   }
 
-  /** An envelope begins with what its row already says, so a mark stands for that. */
+  /** An envelope begins with what its row already says and with fixed words, so a mark stands for those. */
   private shorten(text: string, position: number): string {
     const isAgent = text[5] === "_";
-    const opening = (isAgent ? AGENT_OPENING : FLOW_OPENING).exec(text);
-    const fits = opening?.[1] === this.runId && Number(opening[2]) === (isAgent ? position : position + 1);
-    return fits ? (isAgent ? AGENT : FLOW) + text.slice(opening[0].length) : text;
+    const found = (isAgent ? AGENT_OPENING : FLOW_OPENING).exec(text);
+    if (found?.[1] !== this.runId || Number(found[2]) !== (isAgent ? position : position + 1)) return text;
+    return (isAgent ? AGENT + found[3] + found[4] : FLOW) + text.slice(found[0].length);
   }
 
-  private opening(mark: string, position: number): string {
-    return mark === AGENT
-      ? `{"run_id":"${this.runId}","seq":${position},"schema_version":1,"recorded_at":"`
-      : `{"runId":"${this.runId}","seq":${position + 1},"atMs":`;
+  private lengthen(short: string, position: number): string {
+    if (short[0] === FLOW) return `{"runId":"${this.runId}","seq":${position + 1},"atMs":${short.slice(1)}`;
+    if (short[0] !== AGENT) return short;
+    // The time and the kind each kept their closing quote.
+    const kindAt = short.indexOf('"') + 1;
+    const payloadAt = short.indexOf('"', kindAt) + 1;
+    const opening = `{"run_id":"${this.runId}","seq":${position},"schema_version":1,"recorded_at":"${short.slice(1, kindAt)}`;
+    return `${opening},"event":{"kind":"${short.slice(kindAt, payloadAt)},"payload":${short.slice(payloadAt)}`;
   }
 
   private inflate(bytes: Uint8Array, position: number): string {
