@@ -124,9 +124,9 @@ test("a child that is cancelled before its creation is confirmed runs none of it
 
 test("a child starts although a renewal finds its parent parked before that commit is confirmed", async () => {
   const { open, store, clock } = await world();
-  const [working, busy, parked, confirmed] = [gate(), gate(), gate(), gate()];
+  const [begun, working, blocked, busy, parked, confirmed] = Array.from({ length: 6 }, gate);
   const commit = async (changes) => {
-    if (changes.some(({ run }) => run?.id === "other")) await busy.opened;
+    if (changes.some(({ run }) => run?.id === "other")) await (blocked.open() ?? busy.opened);
     const receipts = await store.commit(changes);
     if (!changes.some(({ create, release }) => create && release)) return receipts;
     parked.open();
@@ -134,12 +134,12 @@ test("a child starts although a renewal finds its parent parked before that comm
   };
   const engine = await open({ store: { ...store, commit } });
   const child = workflow({ name: "child", run: () => "born" });
-  const run = (ctx) => ctx.step("first", () => working.opened).then(() => ctx.child(child, null));
+  const run = (ctx) => ctx.step("first", () => begun.open() ?? working.opened).then(() => ctx.child(child, null));
   const parent = await engine.start(workflow({ name: "parent", run }));
   // Another commit keeps the committer busy, so that the parent creates its child and parks in one.
-  await turns(3);
+  await begun.opened;
   void engine.start(child, null, { id: "other" });
-  await turns(3);
+  await blocked.opened;
   working.open();
   await turns(3);
   busy.open();
