@@ -172,13 +172,14 @@ export class OwnedRun<Event = unknown> extends RunView<Event> {
 
   /** Reads new mail from the store. An abandon is carried out here, with no help from the driver. */
   async collectMail(): Promise<void> {
-    const stored = (await this.services.store.mail(this.id)).filter(({ id }) => !this.received?.has(id));
-    this.received ??= new Set();
-    for (const { id } of stored) this.received.add(id);
-    const mail = stored.map(readMail);
+    const stored = await this.services.store.mail(this.id);
+    const mail = stored.filter(({ id }) => !this.received?.has(id)).map(readMail);
     const abandon = mail.find((item) => item.type === "abandon");
-    if (abandon) await this.abandon(abandon.reason);
-    else this.arrivals.receive(mail);
+    // It needs the store and may fail, so nothing counts as received: the next read must find it all again.
+    if (abandon) return this.abandon(abandon.reason);
+    this.received ??= new Set();
+    for (const { id } of mail) this.received.add(id);
+    this.arrivals.receive(mail);
   }
 
   /** One read serves all the mail that a commit brings. */

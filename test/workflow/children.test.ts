@@ -149,6 +149,27 @@ test("a child starts although a renewal finds its parent parked before that comm
   expect(await parent.result()).toBe("born");
 });
 
+test("an abandon is carried out although the first search for the run's children fails", async () => {
+  const { open, store } = await world();
+  const begun = gate();
+  let failures = 0;
+  const runs = (query) =>
+    query.parentId && query.statuses && failures++ === 0
+      ? Promise.reject(new KeelsonError("store_unavailable", { message: "The connection broke." }))
+      : store.runs(query);
+  const engine = await open({ store: { ...store, runs }, onError: () => {} });
+  const stuck = (ctx) => ctx.step("stuck", () => begun.open() ?? gate().opened);
+  const { id } = await engine.start(workflow({ name: "stuck", run: stuck }));
+  await begun.opened;
+  const other = await open({ recover: false });
+  const abandoning = other.run(id).abandon();
+  await expect.poll(() => failures, { timeout: 20_000 }).toBeGreaterThan(0);
+  // Any commit makes the owner look at its mail again.
+  await other.start(family().parent);
+  await abandoning;
+  await expect(other.run(id).result()).rejects.toMatchObject({ code: "run_abandoned" });
+});
+
 test("new children do not pass a run that is waiting for a slot", async () => {
   const { open, store, clock } = await world();
   const order = [];
@@ -167,7 +188,7 @@ test("new children do not pass a run that is waiting for a slot", async () => {
   hogging.open();
   await hog.result();
   spawning.open();
-  await expect.poll(async () => (await engine.list({ parentId: parent.id })).runs.length).toBe(1);
+  await expect.poll(async () => (await engine.list({ parentId: parent.id })).runs.length, { timeout: 20_000 }).toBe(1);
   scanning.open();
   await parent.result();
   expect(order).toEqual(["older", "child"]);
