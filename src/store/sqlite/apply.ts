@@ -21,8 +21,8 @@ const RELEASE =
   "length = ?, head = ?, updated_at = ?, owner = NULL, lease_until = NULL, status = ?, wake_at = ?, result = ?";
 const HAS_MAIL = "EXISTS (SELECT 1 FROM mail WHERE run_id = runs.id AND pending = 1)";
 const SQL = {
-  advance: `UPDATE tails SET length = ?, head = coalesce(?, head), updated_at = ? WHERE ${FENCE}`,
-  look: `SELECT name, tails.head, ${HAS_MAIL} AS hasMail FROM tails CROSS JOIN runs ON serial = run WHERE ${FENCE}`,
+  advance: `UPDATE tails SET length = ?, head = coalesce(unhex(?), head), updated_at = ? WHERE ${FENCE}`,
+  look: `SELECT name, lower(hex(tails.head)) AS head, ${HAS_MAIL} AS hasMail FROM tails CROSS JOIN runs ON serial = run WHERE ${FENCE}`,
   hasMail: `SELECT ${HAS_MAIL} FROM runs WHERE serial = ?`,
   summarize: `UPDATE runs SET ${SUMMARY} WHERE serial = ?`,
   release: `UPDATE runs SET ${SUMMARY}, ${RELEASE} WHERE serial = ?`,
@@ -154,7 +154,7 @@ function insertRun({ database, entries, nowMs }: Transaction, run: NewRun, lease
 }
 
 function keepTail(database: Database, { serial, length, head, updatedAtMs }: RunRow, epoch: number): void {
-  database.runUnchecked("REPLACE INTO tails VALUES (?, ?, ?, ?, ?)", [serial, epoch, length, head, updatedAtMs]);
+  database.runUnchecked("REPLACE INTO tails VALUES (?, ?, ?, unhex(?), ?)", [serial, epoch, length, head, updatedAtMs]);
 }
 
 function acquire(transaction: Transaction, change: Acquire): Receipt {

@@ -23,11 +23,11 @@ const MIGRATIONS = [
    CREATE INDEX runs_asking ON runs (serial) WHERE request_ids <> '[]';
    CREATE INDEX runs_due ON runs (queue, route, wake_at) WHERE wake_at IS NOT NULL;
    CREATE INDEX runs_sleeping ON runs (wake_at) WHERE wake_at > 0;
-   CREATE INDEX runs_owned ON runs (queue, queue_key) WHERE owner IS NOT NULL;
+   CREATE INDEX runs_owned ON runs (queue, queue_key) WHERE owner IS NOT NULL AND queue IS NOT NULL;
 
    -- An owned run has a row here, which overrides the same columns of its own. Steps write only this narrow one.
    CREATE TABLE tails (
-     run INTEGER PRIMARY KEY, epoch INTEGER NOT NULL, length INTEGER NOT NULL, head TEXT NOT NULL, updated_at INTEGER NOT NULL
+     run INTEGER PRIMARY KEY, epoch INTEGER NOT NULL, length INTEGER NOT NULL, head BLOB NOT NULL, updated_at INTEGER NOT NULL
    ) STRICT;
 
    CREATE TABLE labels (

@@ -2,13 +2,14 @@ import type { RunRow } from "../rows.ts";
 import type { DueQuery, RunQuery } from "../store.ts";
 import type { Database, Parameter } from "./database.ts";
 
-const latest = (column: string): string => `coalesce((SELECT ${column} FROM tails WHERE run = serial), ${column})`;
+const latest = (column: string, ofTail = column): string =>
+  `coalesce((SELECT ${ofTail} FROM tails WHERE run = serial), ${column})`;
 
 // One JSON text a row: crossing from SQLite to JavaScript costs by the column.
 const SELECT_RUN = `SELECT json_object(
   'serial', serial, 'id', id, 'kind', kind, 'vocabulary', vocabulary, 'parentId', parent_id, 'rootId', root_id,
   'queue', queue, 'queueKey', queue_key, 'labels', json(labels), 'createdAtMs', created_at, 'wakeAtMs', wake_at,
-  'updatedAtMs', ${latest("updated_at")}, 'length', ${latest("length")}, 'head', ${latest("head")},
+  'updatedAtMs', ${latest("updated_at")}, 'length', ${latest("length")}, 'head', ${latest("head", "lower(hex(head))")},
   'epoch', epoch, 'owner', owner, 'ownedFrom', owned_from,
   'leaseLapsed', json(iif(lease_until <= ?, 'true', 'false')), 'status', status, 'name', name,
   'definition', definition, 'key', key, 'route', route, 'requestIds', json(request_ids), 'tokens', tokens,

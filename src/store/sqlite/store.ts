@@ -23,6 +23,8 @@ export async function openSqliteStore(path: string, nowMs: () => number): Promis
       readFormat(database);
       // macOS needs fullfsync for a sync to reach the disk; elsewhere it does nothing.
       database.exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON");
+      // A commit of many runs rewrites the same pages, which a later checkpoint copies only once.
+      database.exec("PRAGMA wal_autocheckpoint = 2000");
       migrate(database);
       return new SqliteStore(database, nowMs);
     } catch (cause) {
@@ -78,7 +80,7 @@ class SqliteStore implements Store {
 
   async owners(): Promise<{ owner: string; leaseLapsed: boolean }[]> {
     const owners = await this.all<{ owner: string; untilMs: number }>(
-      "SELECT owner, min(lease_until) AS untilMs FROM runs INDEXED BY runs_owned WHERE owner IS NOT NULL GROUP BY owner",
+      "SELECT owner, min(lease_until) AS untilMs FROM tails CROSS JOIN runs ON serial = run GROUP BY owner",
     );
     return owners.map(({ owner, untilMs }) => ({ owner, leaseLapsed: untilMs <= this.nowMs() }));
   }
@@ -112,8 +114,8 @@ class SqliteStore implements Store {
 
   async mailed(owner: string): Promise<string[]> {
     const runs = await this.all<{ id: string }>(
-      `SELECT id FROM runs INDEXED BY runs_owned
-       WHERE EXISTS (SELECT 1 FROM mail WHERE pending = 1) AND owner = ? AND owner IS NOT NULL
+      `SELECT id FROM tails CROSS JOIN runs ON serial = run
+       WHERE EXISTS (SELECT 1 FROM mail WHERE pending = 1) AND owner = ?
          AND EXISTS (SELECT 1 FROM mail WHERE run_id = runs.id AND pending = 1)`,
       owner,
     );
